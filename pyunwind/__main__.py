@@ -1,0 +1,5 @@
+import sys
+
+from pyunwind.cli import main
+
+sys.exit(main())

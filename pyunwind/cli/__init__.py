@@ -1,0 +1,53 @@
+"""The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pyunwind.errors import Error, UsageError
+from pyunwind.text import printable
+
+COMMANDS = {
+    "dump": "print the stack of every thread",
+    "record": "sample a process and save a profile",
+    "top": "watch where a process spends its time",
+    "report": "print, reshape or convert a profile",
+    "diff": "compare two profiles",
+    "explain": "show how each frame of a stack was unwound",
+}
+
+
+def say(message: str) -> None:
+    print(f"pyunwind: {printable(message)}", file=sys.stderr)
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="pyunwind", description="See where each thread of a live process is.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        # Start-up time counts, so only the chosen command is imported.
+        if words and words[0] == name:
+            module = import_module(f"pyunwind.cli.{name}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser.parse_args(words)
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    try:
+        arguments = parse(sys.argv[1:] if words is None else words)
+        status: int | None = arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # The reader (`head`, a pager) has seen enough. Python would complain again while it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except (Error, OSError) as error:
+        say(str(error))
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        return 130
+    return status or 0
