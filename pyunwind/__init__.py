@@ -1,6 +1,23 @@
 """Stack dumps and profiles of a live Linux process, from outside."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from pyunwind.errors import Error
 from pyunwind.frames import Frame, Kind, Reason, Stack
 
-__all__ = ["Error", "Frame", "Kind", "Reason", "Stack"]
+if TYPE_CHECKING:
+    from pyunwind.profile import Profile
+
+__all__ = ["Error", "Frame", "Kind", "Profile", "Reason", "Stack"]
+
+# Imported on first use, since NumPy alone takes longer to load than a dump takes to run.
+_LAZY = {
+    "Profile": "pyunwind.profile",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name]), name)

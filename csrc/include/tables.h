@@ -1,0 +1,44 @@
+/* The loops over a profile's columns that NumPy cannot express. The caller owns every array.
+ *
+ * A tree is a column of parents: -1 at a root, otherwise an earlier row. */
+#pragma once
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { PU_TABLES_NO_MEMORY = -1, PU_TABLES_FULL = -2 };
+
+/* Numbers the distinct pairs (left[i], right[i]) in order of first appearance, into `group`. `first` gets the first row
+ * of each group. Returns how many there are, or PU_TABLES_NO_MEMORY. */
+int64_t pu_group_pairs(size_t count, const int64_t *left, const int64_t *right, int32_t *group, int32_t *first);
+
+/* Builds the tree in which siblings with equal labels are one node. A row labelled -1 dissolves into its parent.
+ * `moved` gets each row's new node, or -1 if nothing is left of its path. Returns the size or PU_TABLES_NO_MEMORY. */
+int64_t pu_tree_merge(size_t count, const int32_t *parent, const int32_t *label, int32_t *new_parent,
+                      int32_t *new_label, int32_t *moved);
+
+/* Builds the tree of the paths from each of `leaves` up to its root, in at most `capacity` nodes. `moved` gets the node
+ * where each reversed path ends. Returns the size, PU_TABLES_FULL or PU_TABLES_NO_MEMORY. */
+int64_t pu_tree_invert(const int32_t *parent, const int32_t *label, size_t leaf_count, const int32_t *leaves,
+                       size_t capacity, int32_t *new_parent, int32_t *new_label, int32_t *moved);
+
+/* Replaces each negative value with the parent's, from the roots down. */
+void pu_tree_inherit(size_t count, const int32_t *parent, int32_t *values);
+
+/* Adds to each value those of its ancestors. */
+void pu_tree_sum_down(size_t count, const int32_t *parent, double *values);
+
+/* Adds to each value those of its descendants. */
+void pu_tree_sum_up(size_t count, const int32_t *parent, double *values);
+
+/* Gives each node its place in a depth-first walk. `siblings` lists all nodes, and children are visited in its order.
+ * `size` counts the nodes of each subtree, and `scratch` has room for count + 1 values. */
+void pu_tree_preorder(size_t count, const int32_t *parent, const int32_t *siblings, const int32_t *size,
+                      int32_t *scratch, int32_t *place);
+
+/* Writes the nodes from each leaf up to its root, one path after another. */
+void pu_tree_paths(const int32_t *parent, size_t leaf_count, const int32_t *leaves, int32_t *nodes);
+
+/* Replays allocations (weight >= 0) and frees in order. `partner` gets the row that freed each allocation and the row
+ * that each free undid, or -1. `block` numbers the distinct addresses, and `live` holds -1 for each of them. */
+void pu_match_frees(size_t count, const int32_t *block, const double *weight, int32_t *live, int32_t *partner);

@@ -1,0 +1,88 @@
+/* A hash index that numbers keys in order of arrival. The keys stay in the caller's columns: a slot holds only a hash
+ * and a row, so that a tree of millions of nodes costs 16 bytes of index a node. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+typedef struct {
+    uint32_t hash;
+    uint32_t row_plus_one;
+} numbering_slot;
+
+typedef struct {
+    numbering_slot *slots;
+    size_t capacity;
+    size_t count;
+} numbering;
+
+/* Whether `row` holds the key that `context` describes. */
+typedef bool numbering_matches(const void *context, int32_t row);
+
+static inline uint64_t numbering_mix(uint64_t left, uint64_t right) {
+    __uint128_t product = (__uint128_t)(left ^ 0x9e3779b97f4a7c15u) * (right ^ 0xd1b54a32d192ed03u);
+    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0x2545f4914f6cdd1du >> 32;
+}
+
+static inline bool numbering_grow(numbering *index) {
+    size_t capacity = index->capacity ? index->capacity * 2 : 1024;
+    numbering_slot *slots = calloc(capacity, sizeof *slots);
+    if (!slots)
+        return false;
+    for (size_t old = 0; old < index->capacity; old++) {
+        if (!index->slots[old].row_plus_one)
+            continue;
+        size_t at = index->slots[old].hash & (capacity - 1);
+        while (slots[at].row_plus_one)
+            at = (at + 1) & (capacity - 1);
+        slots[at] = index->slots[old];
+    }
+    free(index->slots);
+    index->slots = slots;
+    index->capacity = capacity;
+    return true;
+}
+
+/* The key's row, or -1 without memory. A new key gets the next row, which the caller must then fill. */
+static inline int32_t numbering_find(numbering *index, uint32_t hash, numbering_matches *matches, const void *context) {
+    if (index->count * 2 >= index->capacity && (index->count >= INT32_MAX || !numbering_grow(index)))
+        return -1;
+    for (size_t at = hash;; at++) {
+        numbering_slot *slot = &index->slots[at & (index->capacity - 1)];
+        if (!slot->row_plus_one) {
+            *slot = (numbering_slot){hash, (uint32_t)++index->count};
+            return (int32_t)slot->row_plus_one - 1;
+        }
+        if (slot->hash == hash && matches(context, (int32_t)slot->row_plus_one - 1))
+            return (int32_t)slot->row_plus_one - 1;
+    }
+}
+
+/* A prefix tree under construction, in two columns that the caller has sized. */
+typedef struct {
+    numbering index;
+    int32_t *parent;
+    int32_t *label;
+} tree_builder;
+
+typedef struct {
+    const tree_builder *tree;
+    int32_t parent;
+    int32_t label;
+} tree_edge;
+
+static inline bool tree_edge_matches(const void *context, int32_t row) {
+    const tree_edge *edge = context;
+    return edge->tree->parent[row] == edge->parent && edge->tree->label[row] == edge->label;
+}
+
+/* The child of `parent` with this label, added if new, or -1 without memory. */
+static inline int32_t tree_child(tree_builder *tree, int32_t parent, int32_t label) {
+    tree_edge edge = {tree, parent, label};
+    int32_t node = numbering_find(&tree->index, numbering_mix(parent, label), tree_edge_matches, &edge);
+    if (node >= 0) {
+        tree->parent[node] = parent;
+        tree->label[node] = label;
+    }
+    return node;
+}

@@ -1,0 +1,40 @@
+#include "include/tables.h"
+#include "tables/numbering.h"
+
+typedef struct {
+    const int64_t *left;
+    const int64_t *right;
+    const int32_t *first;
+    size_t row;
+} pair_key;
+
+static bool pair_matches(const void *context, int32_t group) {
+    const pair_key *key = context;
+    int32_t other = key->first[group];
+    return key->left[other] == key->left[key->row] && key->right[other] == key->right[key->row];
+}
+
+int64_t pu_group_pairs(size_t count, const int64_t *left, const int64_t *right, int32_t *group, int32_t *first) {
+    numbering index = {0};
+    pair_key key = {left, right, first, 0};
+    for (; key.row < count; key.row++) {
+        size_t known = index.count;
+        group[key.row] = numbering_find(&index, numbering_mix(left[key.row], right[key.row]), pair_matches, &key);
+        if (group[key.row] < 0)
+            break;
+        if (index.count > known)
+            first[known] = (int32_t)key.row;
+    }
+    free(index.slots);
+    return key.row < count ? PU_TABLES_NO_MEMORY : (int64_t)index.count;
+}
+
+void pu_match_frees(size_t count, const int32_t *block, const double *weight, int32_t *live, int32_t *partner) {
+    for (size_t row = 0; row < count; row++) {
+        bool is_free = weight[row] < 0;
+        partner[row] = is_free ? live[block[row]] : -1;
+        if (partner[row] >= 0)
+            partner[partner[row]] = (int32_t)row;
+        live[block[row]] = is_free ? -1 : (int32_t)row;
+    }
+}

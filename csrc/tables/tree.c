@@ -1,0 +1,77 @@
+#include "include/tables.h"
+#include "tables/numbering.h"
+
+int64_t pu_tree_merge(size_t count, const int32_t *parent, const int32_t *label, int32_t *new_parent,
+                      int32_t *new_label, int32_t *moved) {
+    tree_builder tree = {.parent = new_parent, .label = new_label};
+    size_t row = 0;
+    for (; row < count; row++) {
+        moved[row] = parent[row] < 0 ? -1 : moved[parent[row]];
+        if (label[row] >= 0 && (moved[row] = tree_child(&tree, moved[row], label[row])) < 0)
+            break;
+    }
+    free(tree.index.slots);
+    return row < count ? PU_TABLES_NO_MEMORY : (int64_t)tree.index.count;
+}
+
+/* The node at which the reversed path of `leaf` ends, or a failure. */
+static int32_t add_reversed(tree_builder *tree, size_t capacity, const int32_t *parent, const int32_t *label,
+                            int32_t leaf) {
+    int32_t end = -1;
+    for (int32_t node = leaf; node >= 0; node = parent[node]) {
+        if (tree->index.count == capacity)
+            return PU_TABLES_FULL;
+        if ((end = tree_child(tree, end, label[node])) < 0)
+            return PU_TABLES_NO_MEMORY;
+    }
+    return end;
+}
+
+int64_t pu_tree_invert(const int32_t *parent, const int32_t *label, size_t leaf_count, const int32_t *leaves,
+                       size_t capacity, int32_t *new_parent, int32_t *new_label, int32_t *moved) {
+    tree_builder tree = {.parent = new_parent, .label = new_label};
+    int32_t end = 0;
+    for (size_t i = 0; i < leaf_count && end >= 0; i++)
+        end = moved[i] = add_reversed(&tree, capacity, parent, label, leaves[i]);
+    free(tree.index.slots);
+    return end < 0 ? end : (int64_t)tree.index.count;
+}
+
+void pu_tree_inherit(size_t count, const int32_t *parent, int32_t *values) {
+    for (size_t row = 0; row < count; row++)
+        if (values[row] < 0 && parent[row] >= 0)
+            values[row] = values[parent[row]];
+}
+
+void pu_tree_sum_down(size_t count, const int32_t *parent, double *values) {
+    for (size_t row = 0; row < count; row++)
+        if (parent[row] >= 0)
+            values[row] += values[parent[row]];
+}
+
+void pu_tree_sum_up(size_t count, const int32_t *parent, double *values) {
+    for (size_t row = count; row-- > 0;)
+        if (parent[row] >= 0)
+            values[parent[row]] += values[row];
+}
+
+void pu_tree_preorder(size_t count, const int32_t *parent, const int32_t *siblings, const int32_t *size,
+                      int32_t *scratch, int32_t *place) {
+    int32_t *placed_below = scratch + 1; /* the roots count under -1 */
+    for (size_t row = 0; row <= count; row++)
+        scratch[row] = 0;
+    for (size_t i = 0; i < count; i++) {
+        int32_t node = siblings[i];
+        place[node] = placed_below[parent[node]];
+        placed_below[parent[node]] += size[node];
+    }
+    for (size_t row = 0; row < count; row++)
+        if (parent[row] >= 0)
+            place[row] += place[parent[row]] + 1;
+}
+
+void pu_tree_paths(const int32_t *parent, size_t leaf_count, const int32_t *leaves, int32_t *nodes) {
+    for (size_t i = 0; i < leaf_count; i++)
+        for (int32_t node = leaves[i]; node >= 0; node = parent[node])
+            *nodes++ = node;
+}

@@ -1,0 +1,73 @@
+"""Writing a file so that it is either whole or untouched."""
+
+import os
+import secrets
+import stat
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from pyunwind.errors import Error
+
+STDOUT = "-"
+GZIP_WINDOW = 16 + zlib.MAX_WBITS
+
+
+def gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(level=3, wbits=GZIP_WINDOW)
+    yield from map(compressor.compress, chunks)
+    yield compressor.flush()
+
+
+def is_stream(path: str) -> bool:
+    """Pipes and devices are written in place: a rename would replace them."""
+    return path == STDOUT or (os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path))
+
+
+def cannot_write(path: str, error: OSError) -> Error:
+    remedy = "create its directory" if isinstance(error, FileNotFoundError) else "choose another path"
+    return Error(f"cannot write {path}: {error.strerror}; {remedy}")
+
+
+def scratch_beside(target: Path) -> Path:
+    return target.with_name(f".pyunwind-{secrets.token_hex(6)}.tmp")
+
+
+def check_writable(path: str) -> None:
+    if os.path.isdir(path) or path.endswith("/"):
+        raise Error(f"cannot write {path}: it is a directory; name a file in it")
+    if is_stream(path):
+        return
+    scratch = scratch_beside(Path(path).resolve())
+    try:
+        scratch.touch(exist_ok=False)
+        scratch.unlink()
+    except OSError as error:
+        raise cannot_write(path, error) from None
+
+
+def replace_file(target: Path, chunks: Iterable[bytes]) -> None:
+    scratch = scratch_beside(target)
+    try:
+        with scratch.open("xb") as file:
+            if target.exists():
+                scratch.chmod(stat.S_IMODE(target.stat().st_mode))
+            file.writelines(chunks)
+        scratch.replace(target)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_atomically(path: str, chunks: Iterable[bytes]) -> None:
+    if path == STDOUT:
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(chunks)
+    elif is_stream(path):
+        with open(path, "wb") as file:
+            file.writelines(chunks)
+    else:
+        try:
+            replace_file(Path(path).resolve(), chunks)
+        except OSError as error:
+            raise cannot_write(path, error) from None

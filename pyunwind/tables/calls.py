@@ -1,0 +1,66 @@
+"""The three tables that say what each stack is: functions, frames, and the tree of stacks."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pyunwind.frames import Kind
+from pyunwind.tables import trees
+from pyunwind.tables.arrays import Column, distinct_rows, distinct_values, lookup
+from pyunwind.tables.columns import KINDS, UNCATEGORISED, Frames, Functions, Stacks
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """Methods that rebuild the tree also return where each old stack went, or -1."""
+
+    functions: Functions
+    frames: Frames
+    stacks: Stacks
+
+    def stack_functions(self) -> Column:
+        """The youngest function of each stack."""
+        functions: Column = self.frames.function[self.stacks.frame]
+        return functions
+
+    def stack_categories(self) -> tuple[Column, list[str]]:
+        """The category of each stack, as an index into the list of names."""
+        numbers, names = distinct_values([UNCATEGORISED, *self.functions.category])
+        own = np.where(self.functions.category == "", -1, numbers[1:])[self.stack_functions()]
+        return trees.inherit(self.stacks.parent, own).clip(min=0), names
+
+    def with_frames(self, functions: Functions, kind: Kind = Kind.LABEL) -> tuple["Calls", Column]:
+        """Add functions, and a frame for each. Returns those frames."""
+        added = np.arange(len(functions), dtype=np.int32)
+        frames = self.frames.extended(Frames.of(added + len(self.functions), kind=KINDS.index(kind)))
+        return Calls(self.functions.extended(functions), frames, self.stacks), added + len(self.frames)
+
+    def rebuilt(self, tree: trees.Rebuilt) -> tuple["Calls", Column]:
+        return replace(self, stacks=Stacks(tree.parent, tree.label)), tree.moved
+
+    def deduplicated(self) -> tuple["Calls", Column]:
+        """Make equal functions, frames and stacks one row each."""
+        function, _ = distinct_values(
+            zip(*(column.tolist() for column in self.functions.columns().values()), strict=True)
+        )
+        frames = replace(self.frames, function=function[self.frames.function])
+        frame, first_frames = distinct_rows(*frames.columns().values())
+        calls = Calls(self.functions.take(distinct_rows(function)[1]), frames.take(first_frames), self.stacks)
+        return calls.rebuilt(trees.merge(self.stacks.parent, frame[self.stacks.frame]))
+
+    def pruned(self, used_stacks: Column) -> tuple["Calls", Column]:
+        """Keep only what these stacks need."""
+        tree = trees.prune(self.stacks.parent, self.stacks.frame, used_stacks)
+        frame, used_frames = distinct_rows(tree.label)
+        frames = self.frames.take(tree.label[used_frames])
+        function, used_functions = distinct_rows(frames.function)
+        functions = self.functions.take(frames.function[used_functions])
+        return Calls(functions, replace(frames, function=function), Stacks(tree.parent, frame)), tree.moved
+
+    def under_label(self, name: str, stacks: Column) -> tuple["Calls", Column]:
+        """Add a copy of each of `stacks` (-1 is the empty one) under a new root. Returns the copies."""
+        calls, frame = self.with_frames(Functions.of([name]))
+        copy = trees.prune(self.stacks.parent, self.stacks.frame, stacks[stacks >= 0])
+        root = len(self.stacks)
+        added = Stacks.of(np.append(-1, copy.parent + root + 1), np.append(frame, copy.label))
+        return replace(calls, stacks=self.stacks.extended(added)), lookup(copy.moved, stacks) + root + 1

@@ -1,0 +1,165 @@
+"""The tables that a profile is made of. Each is a set of NumPy columns of one length."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pyunwind.frames import Kind, Language, Reason
+from pyunwind.tables.arrays import Column, texts
+
+KINDS = list(Kind)
+NATIVE_KIND = KINDS.index(Kind.NATIVE)
+REASONS = list(Reason)
+UNCATEGORISED = "other"
+
+SomeTable = TypeVar("SomeTable", bound="Table")
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    def columns(self) -> dict[str, Column]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __len__(self) -> int:
+        return len(getattr(self, fields(self)[0].name))
+
+    def take(self: SomeTable, rows: Column | slice) -> SomeTable:
+        return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+
+    def extended(self: SomeTable, more: SomeTable) -> SomeTable:
+        added = more.columns()
+        return replace(self, **{name: np.concatenate([old, added[name]]) for name, old in self.columns().items()})
+
+
+def column(values: ArrayLike, dtype: Any, count: int) -> Column:
+    """`values` as a column. A single value stands for all rows, and takes no memory."""
+    return np.broadcast_to(np.asarray(values, dtype), count)
+
+
+@dataclass(frozen=True, eq=False)
+class Functions(Table):
+    """Every column but `start_line` holds str objects. What is unknown is "" or 0."""
+
+    name: Column
+    module: Column
+    file: Column
+    signature: Column
+    language: Column
+    category: Column
+    """A function without one takes its caller's."""
+    start_line: Column
+
+    @classmethod
+    def of(
+        cls,
+        name: Sequence[str] | Column,
+        module: ArrayLike = "",
+        file: ArrayLike = "",
+        signature: ArrayLike = "",
+        language: ArrayLike = Language.NATIVE.value,
+        category: ArrayLike = "",
+        start_line: ArrayLike = 0,
+    ) -> "Functions":
+        module, file, signature, language, category = (
+            column(values, object, len(name)) for values in (module, file, signature, language, category)
+        )
+        return cls(texts(name), module, file, signature, language, category, column(start_line, np.int32, len(name)))
+
+
+@dataclass(frozen=True, eq=False)
+class Frames(Table):
+    function: Column
+    line: Column
+    """0 if unknown."""
+    kind: Column
+    """An index into KINDS."""
+    approximate: Column
+    address: Column
+    """Of generated code that has no name, otherwise 0."""
+
+    @classmethod
+    def of(
+        cls,
+        function: Sequence[int] | Column,
+        line: ArrayLike = 0,
+        kind: ArrayLike = NATIVE_KIND,
+        approximate: ArrayLike = False,
+        address: ArrayLike = 0,
+    ) -> "Frames":
+        count = len(function)
+        return cls(
+            column(function, np.int32, count),
+            column(line, np.int32, count),
+            column(kind, np.uint8, count),
+            column(approximate, bool, count),
+            column(address, np.uint64, count),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Stacks(Table):
+    """A prefix tree. A stack is the path from a root to a row."""
+
+    parent: Column
+    """-1 at a root, otherwise an earlier row."""
+    frame: Column
+
+    @classmethod
+    def of(cls, parent: ArrayLike, frame: ArrayLike) -> "Stacks":
+        return cls(np.asarray(parent, np.int32), np.asarray(frame, np.int32))
+
+
+@dataclass(frozen=True, eq=False)
+class Samples(Table):
+    time_ns: Column
+    """Since the recording began."""
+    thread: Column
+    """An index into the profile's threads."""
+    stack: Column
+    weight: Column
+    """Sampling periods, or bytes: negative for a free."""
+    address: Column
+    """Of the block that was allocated or freed, otherwise 0."""
+
+    @classmethod
+    def of(
+        cls,
+        stack: Sequence[int] | Column,
+        time_ns: ArrayLike = 0,
+        thread: ArrayLike = 0,
+        weight: ArrayLike = 1,
+        address: ArrayLike = 0,
+    ) -> "Samples":
+        count = len(stack)
+        return cls(
+            column(time_ns, np.int64, count),
+            column(thread, np.int32, count),
+            column(stack, np.int32, count),
+            column(weight, np.float64, count),
+            column(address, np.uint64, count),
+        )
+
+
+class Thread(NamedTuple):
+    pid: int
+    tid: int
+    name: str
+
+
+class Metadata(NamedTuple):
+    event: str = "cpu"
+    """"cpu", "wall" or "alloc"; "" if the file did not say."""
+    rate: float = 0
+    """Samples a second for each thread, so a weight of 1 stands for 1 / rate seconds. 0 if unknown."""
+    start_time: float = 0
+    """When the recording began, in seconds since the epoch."""
+    duration: float = 0
+    """In seconds."""
+    command: str = ""
+    lost: int = 0
+    """Samples or allocation events that never reached the recorder."""
+    timed: bool = True
+    """False if the samples have no times, as in a collapsed file."""

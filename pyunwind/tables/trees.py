@@ -1,0 +1,116 @@
+"""Algorithms on a bare tree: a column of parents, -1 at a root and otherwise an earlier row."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from pyunwind._core import lib
+from pyunwind.errors import Error
+from pyunwind.tables.arrays import Column, checked, indices, lookup, pointer
+
+MAX_NODES = 200_000_000
+PATH_BATCH_NODES = 1 << 18
+
+
+class Rebuilt(NamedTuple):
+    parent: Column
+    label: Column
+    moved: Column
+    """Where each old node went, or -1."""
+
+
+def merge(parent: Column, label: Column) -> Rebuilt:
+    """Make siblings with equal labels one node. A node labelled -1 dissolves into its parent."""
+    new = Rebuilt(*(np.empty(len(parent), np.int32) for _ in Rebuilt._fields))
+    size = checked(lib.pu_tree_merge(len(parent), pointer(parent), pointer(label), *map(pointer, new)))
+    return Rebuilt(new.parent[:size], new.label[:size], new.moved)
+
+
+def invert(parent: Column, label: Column, leaves: Column) -> Rebuilt:
+    """The tree of the reversed paths of `leaves`, which are the only nodes that move into it."""
+    capacity = min(int(depths(parent)[leaves].sum()) + 1, MAX_NODES)
+    new = Rebuilt(np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(len(leaves), np.int32))
+    old = pointer(parent), pointer(label), len(leaves), pointer(leaves)
+    size = checked(lib.pu_tree_invert(*old, capacity, *map(pointer, new)))
+    if size == lib.PU_TABLES_FULL:
+        raise Error(f"the inverted tree has over {MAX_NODES:,} nodes: focus on a function or collapse recursion first")
+    moved = np.full(len(parent), -1, np.int32)
+    moved[leaves] = new.moved
+    return Rebuilt(new.parent[:size], new.label[:size], moved)
+
+
+def prune(parent: Column, label: Column, leaves: Column) -> Rebuilt:
+    """Keep only `leaves` and their ancestors."""
+    is_leaf = np.zeros(len(parent))
+    is_leaf[leaves] = 1
+    kept = sum_up(parent, is_leaf) > 0
+    moved = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
+    return Rebuilt(lookup(moved, parent[kept]), label[kept], moved)
+
+
+def inherit(parent: Column, values: Column) -> Column:
+    """Each negative value replaced by that of the nearest ancestor that has one."""
+    result = values.astype(np.int32)
+    lib.pu_tree_inherit(len(parent), pointer(parent), pointer(result))
+    return result
+
+
+def nearest(parent: Column, marked: Column) -> Column:
+    """The youngest marked node on each node's path, or -1."""
+    return inherit(parent, np.where(marked, indices(len(parent)), -1))
+
+
+def outermost(parent: Column, marked: Column) -> Column:
+    """The oldest marked node on each node's path, or -1."""
+    return nearest(parent, marked & (lookup(nearest(parent, marked), parent) < 0))
+
+
+def depths(parent: Column) -> Column:
+    """The length of each node's path: 1 at a root."""
+    result = np.ones(len(parent))
+    lib.pu_tree_sum_down(len(parent), pointer(parent), pointer(result, "float64"))
+    return result.astype(np.int32)
+
+
+def sum_up(parent: Column, values: Column) -> Column:
+    result = values.astype(np.float64)
+    lib.pu_tree_sum_up(len(parent), pointer(parent), pointer(result, "float64"))
+    return result
+
+
+def sizes(parent: Column) -> Column:
+    return sum_up(parent, np.ones(len(parent))).astype(np.int32)
+
+
+def preorder(parent: Column, siblings: Column) -> Column:
+    """Each node's place in a depth-first walk that visits children in the order of `siblings`, a list of all nodes."""
+    place, scratch = np.empty(len(parent), np.int32), np.empty(len(parent) + 1, np.int32)
+    lib.pu_tree_preorder(len(parent), *map(pointer, (parent, siblings, sizes(parent), scratch, place)))
+    return place
+
+
+def is_first_on_path(parent: Column, label: Column) -> Column:
+    """Whether no ancestor has the node's label, so that a recursive function's weight can be counted once."""
+    # Lay out a copy of the walk for each label. A node is nested if an earlier subtree in that copy reaches past it.
+    start = label.astype(np.int64) * len(parent) + preorder(parent, indices(len(parent)))
+    order = np.argsort(start)
+    reach = np.maximum.accumulate((start + sizes(parent))[order])
+    first = np.ones(len(parent), bool)
+    first[order[1:]] = start[order[1:]] >= reach[:-1]
+    return first
+
+
+def paths(parent: Column, leaves: Column) -> Iterator[tuple[slice, Column, Column]]:
+    """The paths of `leaves`, oldest node first, in batches of bounded size.
+
+    Yields the batch's part of `leaves`, its nodes one path after another, and the offset at which each path ends.
+    """
+    ends = np.cumsum(depths(parent)[leaves], dtype=np.int64)
+    start = written = 0
+    while start < len(leaves):
+        stop = max(start + 1, int(np.searchsorted(ends, written + PATH_BATCH_NODES)))
+        nodes = np.empty(ends[stop - 1] - written, np.int32)
+        lib.pu_tree_paths(pointer(parent), stop - start, pointer(leaves[start:stop][::-1]), pointer(nodes))
+        yield slice(start, stop), nodes[::-1], ends[start:stop] - written
+        start, written = stop, int(ends[stop - 1])
