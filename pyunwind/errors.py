@@ -23,3 +23,7 @@ class UnsupportedError(Error):
 
 class FormatError(Error, ValueError):
     """A profile, snapshot or core file is damaged, too large or of another kind."""
+
+
+class RuntimeNotUnderstoodWarning(UserWarning):
+    """A runtime's frames cannot be read. Native frames still can."""

@@ -3,6 +3,7 @@
 import argparse
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 
@@ -37,6 +38,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    warnings.showwarning = lambda message, *_, **__: say(str(message))
     try:
         arguments = parse(sys.argv[1:] if words is None else words)
         status: int | None = arguments.run(arguments)

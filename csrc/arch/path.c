@@ -1,0 +1,109 @@
+#include "arch/path.h"
+
+#include <string.h>
+
+static void append(pu_effects *to, const pu_effect *effects, size_t count) {
+    PU_RESERVE(*to, count);
+    for (size_t i = 0; i < count; i++)
+        to->items[to->count++] = effects[i];
+}
+
+/* Every loop holds a jump or branch, so noting those is enough to end the search. */
+static bool follow_once(pu_path *path, uint64_t address) {
+    for (size_t i = 0; i < path->followed.count; i++)
+        if (path->followed.items[i] == address)
+            return false;
+    PU_PUSH(path->followed, address);
+    return true;
+}
+
+/* Moves `address` to the next instruction on this way, and notes the other arm of a branch. False at a way's end. */
+static bool pass(pu_path *path, uint64_t *address, const pu_instruction *instruction) {
+    bool jumps = instruction->flow == PU_FLOW_JUMP, branches = instruction->flow == PU_FLOW_BRANCH;
+    if (instruction->flow > PU_FLOW_CALL || ((jumps || branches) && !follow_once(path, *address)))
+        return false;
+    append(&path->effects, instruction->effects, instruction->effect_count);
+    if (branches)
+        PU_PUSH(path->forks, {instruction->destination, path->effects.count});
+    *address = jumps ? instruction->destination : *address + instruction->length;
+    return true;
+}
+
+static pu_verdict judge(const pu_path_query *query, uint64_t address, pu_instruction *instruction) {
+    size_t size;
+    const uint8_t *code = query->fetch(query->context, address, &size);
+    if (!code || !query->arch->decode(code, size, address, instruction))
+        return PU_DEAD_END;
+    return query->judge(query->context, address, instruction);
+}
+
+bool pu_path_find(pu_path *path, const pu_path_query *query, uint64_t address) {
+    bool has_fallback = false;
+    path->effects.count = path->fallback.count = path->forks.count = path->followed.count = 0;
+    for (size_t spent = 0; spent < query->budget; spent++) {
+        pu_instruction instruction;
+        pu_verdict verdict = judge(query, address, &instruction);
+        if (verdict == PU_PASS && pass(path, &address, &instruction))
+            continue;
+        if (verdict == PU_GOAL || (verdict == PU_FALLBACK && !has_fallback)) {
+            path->end = address;
+            path->last = instruction;
+            if (verdict == PU_GOAL)
+                return true;
+            has_fallback = true;
+            append(&path->fallback, path->effects.items, path->effects.count);
+        }
+        if (!path->forks.count)
+            break;
+        pu_fork fork = path->forks.items[--path->forks.count];
+        address = fork.address;
+        path->effects.count = fork.effect_count;
+    }
+    path->effects.count = 0;
+    append(&path->effects, path->fallback.items, path->fallback.count);
+    return has_fallback;
+}
+
+bool pu_path_writes(const pu_path *path, uint8_t reg) {
+    for (size_t i = 0; i < path->effects.count; i++)
+        if (path->effects.items[i].value == reg && path->effects.items[i].operation != PU_STORE)
+            return true;
+    return false;
+}
+
+void pu_path_include_last(pu_path *path) {
+    append(&path->effects, path->last.effects, path->last.effect_count);
+}
+
+static uint64_t bit(uint8_t reg) {
+    return reg < PU_PATH_REGISTER_COUNT ? (uint64_t)1 << reg : 0;
+}
+
+void pu_path_keep(pu_path *path, uint64_t needed) {
+    pu_effect *effects = path->effects.items;
+    size_t kept = path->effects.count;
+    for (size_t i = path->effects.count; i--;) {
+        pu_effect effect = effects[i];
+        if (effect.operation == PU_STORE)
+            needed |= bit(effect.value);
+        else if (needed & bit(effect.value))
+            needed &= ~bit(effect.value);
+        else
+            continue;
+        needed |= bit(effect.base);
+        if (effect.operation == PU_ADD || effect.operation == PU_SUBTRACT)
+            needed |= bit((uint8_t)effect.amount);
+        effects[--kept] = effect;
+    }
+    path->effects.count -= kept;
+    if (kept)
+        memmove(effects, effects + kept, path->effects.count * sizeof *effects);
+}
+
+void pu_path_clear(pu_path *path) {
+    free(path->effects.items);
+    free(path->fallback.items);
+    free(path->forks.items);
+    free(path->followed.items);
+    *path = (pu_path){0};
+}

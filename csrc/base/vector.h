@@ -1,0 +1,40 @@
+/* Allocation and growable arrays. Every size that comes from a target is bounded first, so running out is fatal. */
+#pragma once
+
+#include <stddef.h>
+#include <stdlib.h>
+
+#define PU_COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define PU_MIN(a, b) ((a) < (b) ? (a) : (b))
+#define PU_MAX(a, b) ((a) > (b) ? (a) : (b))
+#define PU_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define PU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+/* Zeroed memory, never NULL. */
+void *pu_allocate(size_t size);
+void *pu_reallocate(void *block, size_t size);
+void *pu_duplicate(const void *bytes, size_t size);
+
+/* A zeroed vector is empty. free(items) ends it. */
+#define PU_VECTOR(type)                                                                                                \
+    struct {                                                                                                           \
+        type *items;                                                                                                   \
+        size_t count, capacity;                                                                                        \
+    }
+
+/* Makes room for `more` items after the present ones. */
+#define PU_RESERVE(vector, more)                                                                                       \
+    do {                                                                                                               \
+        size_t needed_ = (vector).count + (more);                                                                      \
+        if (PU_UNLIKELY(needed_ > (vector).capacity || !(vector).items)) {                                             \
+            (vector).capacity = PU_MAX(needed_, 2 * (vector).capacity + 16);                                           \
+            (vector).items = pu_reallocate((vector).items, (vector).capacity * sizeof *(vector).items);                \
+        }                                                                                                              \
+    } while (0)
+
+#define PU_PUSH(vector, ...)                                                                                           \
+    do {                                                                                                               \
+        __typeof__(*(vector).items) item_ = __VA_ARGS__;                                                               \
+        PU_RESERVE(vector, 1);                                                                                         \
+        (vector).items[(vector).count++] = item_;                                                                      \
+    } while (0)

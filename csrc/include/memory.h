@@ -1,0 +1,27 @@
+/* One interface to every source of bytes: a live process, a file, a core, a snapshot. */
+#pragma once
+
+#include "include/vocabulary.h"
+
+typedef struct pu_memory pu_memory;
+
+typedef struct {
+    uint64_t address;
+    void *into;
+    size_t size;
+    bool ok;
+} pu_read;
+
+/* The memory of a live process. Reading allocates nothing and takes no lock. */
+pu_memory *pu_memory_create_live(int pid);
+
+void pu_memory_destroy(pu_memory *memory);
+
+/* Reads all `size` bytes, or fails. */
+bool pu_memory_read(pu_memory *memory, uint64_t address, void *into, size_t size);
+
+/* Reads up to the first byte that cannot be read, and returns how many that were. */
+size_t pu_memory_read_some(pu_memory *memory, uint64_t address, void *into, size_t size);
+
+/* Does many reads for the price of few system calls, and sets `ok` in each. */
+void pu_memory_gather(pu_memory *memory, pu_read *reads, size_t count);

@@ -1,0 +1,85 @@
+/* From samples to named stacks. A walker serves one address space, and one thread at a time. */
+#pragma once
+
+#include "include/arch.h"
+#include "include/memory.h"
+#include "include/names.h"
+
+typedef struct pu_walker pu_walker;
+typedef struct pu_resolver pu_resolver;
+typedef struct pu_copies pu_copies;
+
+enum { PU_MAX_DEPTH = 1048576 };
+
+/* One thread at one moment. */
+typedef struct {
+    pu_registers registers;
+    int32_t tid;
+    /* A copy of the stack from `stack_address` up. It may be empty. */
+    uint64_t stack_address;
+    const uint8_t *stack;
+    size_t stack_size;
+    /* Other memory that was copied at the same moment (frames on a heap), or NULL. */
+    pu_copies *copies;
+    /* Set while the thread is held still: whatever was not copied is then read from here. */
+    pu_memory *held;
+} pu_sample;
+
+/* One physical frame. Its site says which named frames it stands for. */
+typedef struct {
+    uint64_t pc, sp;
+    uint32_t site;
+} pu_entry;
+
+typedef struct {
+    /* A range of the batch's entries, youngest first. */
+    uint32_t first, count;
+    pu_reason reason;
+} pu_stack;
+
+/* Something that C lacks. The meaning of `what` is between a resolver and its Python half. */
+typedef struct {
+    pu_resolver *resolver;
+    uint32_t what;
+    uint64_t address;
+} pu_request;
+
+/* What a batch gave. The pointers hold until the next batch. */
+typedef struct {
+    const pu_stack *stacks;
+    const pu_entry *entries;
+    const pu_request *requests;
+    size_t request_count;
+} pu_batch;
+
+/* Running totals. Times are CPU time of the walking thread. */
+typedef struct {
+    uint64_t walk_ns, name_ns, misses, checks, retired;
+} pu_walk_totals;
+
+/* `code_mask` clears the pointer authentication bits of a return address; it is all ones where there are none.
+ * Walkers that share `names` give the same ids to the same frames. Neither it nor `memory` is owned. */
+pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names);
+void pu_walker_destroy(pu_walker *walker);
+
+pu_names *pu_names_create(void);
+void pu_names_destroy(pu_names *names);
+
+/* Takes ownership. Resolvers are asked about a pc by rising `rank`. Cached rules are dropped. */
+void pu_walker_add_resolver(pu_walker *walker, pu_resolver *resolver);
+
+/* Drops every cached rule, for when a resolver has learned something that changes its answers. */
+void pu_walker_drop_rules(pu_walker *walker);
+
+/* Walks, names and checks the samples. If the batch holds requests, serve them and call again with the same
+ * samples; only then are the stacks final. With `may_ask` false they are final at once, some of them incomplete. */
+pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask);
+
+/* The run of frames that a site stands for, and a few words on how it is unwound. */
+uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site);
+const char *pu_walker_site_how(const pu_walker *walker, uint32_t site);
+
+pu_walk_totals *pu_walker_totals(pu_walker *walker);
+
+/* Whether code in this process has been seen to die, so that samples should not wait long for their walk. */
+bool pu_walker_wants_haste(const pu_walker *walker);

@@ -1,0 +1,185 @@
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "memory/memory.h"
+#include "walk/walker.h"
+
+enum {
+    /* A read costs the same whatever its size, so witnesses this close share one. */
+    SHARED_READ_BYTES = 384,
+    /* Even a counter that stands still is trusted no longer than this. */
+    GENERATION_SECONDS = 5,
+};
+
+void pu_identities_init(pu_identities *identities) {
+    PU_PUSH(identities->epochs, {.generation = 1});
+    PU_PUSH(identities->epochs, {.generation = 1});
+    PU_PUSH(identities->all, {.epoch = PU_CHECK_NEVER, .generation = 1});
+}
+
+void pu_identities_clear(pu_identities *identities) {
+    for (size_t i = 0; i < identities->all.count; i++)
+        free(identities->all.items[i].witnesses);
+    free(identities->all.items);
+    free(identities->epochs.items);
+    free(identities->to_check.items);
+    free(identities->to_forget.items);
+    free(identities->reads.items);
+    free(identities->bytes.items);
+}
+
+uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size) {
+    pu_identities *identities = &walker->identities;
+    if (!counter_address || counter_size > 8 || identities->epochs.count > UINT8_MAX)
+        return PU_CHECK_EVERY_BATCH;
+    PU_PUSH(identities->epochs, {.counter = {counter_address, UINT64_MAX, counter_size}, .generation = 1});
+    return (uint8_t)(identities->epochs.count - 1);
+}
+
+uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
+                            void *subject) {
+    pu_identities *identities = &resolver->walker->identities;
+    PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
+                              .subject = subject,
+                              .witness_count = (uint8_t)count,
+                              .epoch = epoch,
+                              .resolver = resolver->id});
+    identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
+    uint32_t identity = (uint32_t)identities->all.count - 1;
+    pu_identity_use(resolver->walker, identity);
+    return identity;
+}
+
+bool pu_identity_use(pu_walker *walker, uint32_t id) {
+    pu_identities *identities = &walker->identities;
+    pu_identity *identity = &identities->all.items[id];
+    if (identity->retired)
+        return false;
+    uint32_t generation = identities->epochs.items[identity->epoch].generation;
+    if (identity->generation != generation && identity->witness_count)
+        PU_PUSH(identities->to_check, id);
+    identity->generation = generation;
+    return true;
+}
+
+void pu_identity_retire(pu_walker *walker, uint32_t id) {
+    pu_identity *identity = &walker->identities.all.items[id];
+    if (!id || identity->retired)
+        return;
+    identity->retired = true;
+    PU_PUSH(walker->identities.to_forget, id);
+    walker->totals.retired++;
+    pu_walker_restamp(walker);
+}
+
+/* Code that last ran before the counter moved may pass a check just after it and still be freed by the same cycle.
+ * So the next batch, whose samples are all younger than the move, starts a generation too. */
+static bool has_moved(pu_walker *walker, pu_epoch *epoch) {
+    uint64_t value;
+    bool was_moving = epoch->just_moved;
+    epoch->just_moved = !pu_memory_number(walker->memory, epoch->counter.address, epoch->counter.size, &value) ||
+                        value != epoch->counter.value;
+    epoch->counter.value = value;
+    return epoch->just_moved || was_moving;
+}
+
+void pu_identities_begin_batch(pu_walker *walker) {
+    pu_identities *identities = &walker->identities;
+    uint64_t now = pu_clock_ns(CLOCK_MONOTONIC_COARSE);
+    bool overdue = now - identities->generations_begun_ns > GENERATION_SECONDS * 1000000000ull;
+    if (overdue)
+        identities->generations_begun_ns = now;
+    bool any_moved = identities->any_checked_every_batch;
+    identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
+    for (size_t i = PU_CHECK_NEVER + 1; i < identities->epochs.count; i++) {
+        if (has_moved(walker, &identities->epochs.items[i]) || overdue) {
+            identities->epochs.items[i].generation++;
+            any_moved = true;
+        }
+    }
+    if (any_moved)
+        pu_walker_restamp(walker);
+}
+
+static bool covers(const pu_read *read, const pu_witness *witness) {
+    return witness->address - read->address <= SHARED_READ_BYTES;
+}
+
+static void plan_reads(pu_identities *identities) {
+    size_t bytes = 0;
+    identities->reads.count = 0;
+    for (size_t i = 0; i < identities->to_check.count; i++) {
+        const pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
+        pu_read *read = NULL;
+        for (const pu_witness *at = identity->witnesses; at < identity->witnesses + identity->witness_count; at++) {
+            if (!read || !covers(read, at)) {
+                PU_PUSH(identities->reads, {.address = at->address});
+                read = &identities->reads.items[identities->reads.count - 1];
+            }
+            size_t size = PU_MAX(read->size, at->address - read->address + at->size);
+            bytes += size - read->size;
+            read->size = size;
+        }
+    }
+    PU_RESERVE(identities->bytes, bytes);
+    uint8_t *into = identities->bytes.items;
+    for (size_t i = 0; i < identities->reads.count; into += identities->reads.items[i++].size)
+        identities->reads.items[i].into = into;
+}
+
+/* A witness that cannot be read has changed, unless nothing can be read: the code of a process that has just exited
+ * was still there when its last samples were taken. */
+static bool witnesses_hold(const pu_identity *identity, const pu_read **next_read, bool target_gone) {
+    const pu_read *read = NULL;
+    bool hold = true;
+    for (const pu_witness *at = identity->witnesses; at < identity->witnesses + identity->witness_count; at++) {
+        if (!read || !covers(read, at))
+            read = (*next_read)++;
+        const uint8_t *bytes = (const uint8_t *)read->into + (at->address - read->address);
+        hold &= read->ok ? pu_load(bytes, at->size) == at->value : target_gone;
+    }
+    return hold;
+}
+
+static bool is_target_gone(pu_walker *walker) {
+    const pu_identities *identities = &walker->identities;
+    for (size_t i = 0; i < identities->reads.count; i++)
+        if (identities->reads.items[i].ok)
+            return false;
+    return pu_memory_is_gone(walker->memory);
+}
+
+static void forget_retired(pu_walker *walker) {
+    pu_identities *identities = &walker->identities;
+    for (size_t i = 0; i < identities->to_forget.count; i++) {
+        pu_identity *identity = &identities->all.items[identities->to_forget.items[i]];
+        pu_resolver *resolver = walker->resolvers[identity->resolver];
+        free(identity->witnesses);
+        identity->witnesses = NULL;
+        identity->witness_count = 0;
+        if (resolver->forget)
+            resolver->forget(resolver, identity->subject);
+    }
+    identities->to_forget.count = 0;
+}
+
+bool pu_identities_check(pu_walker *walker) {
+    pu_identities *identities = &walker->identities;
+    bool all_hold = true;
+    if (identities->to_check.count) {
+        plan_reads(identities);
+        pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
+        walker->totals.checks += identities->reads.count;
+        bool target_gone = is_target_gone(walker);
+        const pu_read *read = identities->reads.items;
+        for (size_t i = 0; i < identities->to_check.count; i++) {
+            uint32_t id = identities->to_check.items[i];
+            if (!witnesses_hold(&identities->all.items[id], &read, target_gone)) {
+                pu_identity_retire(walker, id);
+                all_hold = false;
+            }
+        }
+        identities->to_check.count = 0;
+    }
+    forget_retired(walker);
+    return all_hold;
+}

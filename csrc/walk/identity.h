@@ -1,0 +1,64 @@
+/* Code dies and its addresses are reused, so each cached rule is tied to an identity, its owner.
+ *
+ * An identity is a few words of the target's memory, its witnesses, that keep their values for as long as the code
+ * lives. Those that a batch used are read again, in one gather, after its frames were named. If one has changed, the
+ * identity is retired with all its rules and the batch is walked again. */
+#pragma once
+
+#include "base/vector.h"
+#include "include/walk.h"
+
+typedef struct {
+    uint64_t address, value;
+    uint8_t size;
+} pu_witness;
+
+/* Identities of one epoch are only checked after its counter has moved. These two have no counter. */
+enum { PU_CHECK_EVERY_BATCH, PU_CHECK_NEVER };
+
+/* Adds an epoch. The counter in the target must move between the last run of a piece of code and its being freed. */
+uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size);
+
+/* `subject` is handed to the resolver's `forget`. The new identity counts as used. */
+uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
+                            void *subject);
+
+/* Notes that the batch relies on the identity. False if it is retired. Cached rules do this themselves. */
+bool pu_identity_use(pu_walker *walker, uint32_t identity);
+
+/* For code that the resolver knows to be gone. Its `forget` is called once the batch's sites are named. */
+void pu_identity_retire(pu_walker *walker, uint32_t identity);
+
+/* The rest is the walker's side. */
+
+typedef struct {
+    pu_witness *witnesses;
+    void *subject;
+    /* The epoch's generation when the identity was last queued for a check. */
+    uint32_t generation;
+    uint8_t witness_count, epoch, resolver;
+    bool retired;
+} pu_identity;
+
+typedef struct {
+    pu_witness counter;
+    uint32_t generation;
+    bool just_moved;
+} pu_epoch;
+
+typedef struct {
+    PU_VECTOR(pu_identity) all;
+    PU_VECTOR(pu_epoch) epochs;
+    PU_VECTOR(uint32_t) to_check, to_forget;
+    PU_VECTOR(pu_read) reads;
+    PU_VECTOR(uint8_t) bytes;
+    bool any_checked_every_batch;
+    uint64_t generations_begun_ns;
+} pu_identities;
+
+void pu_identities_init(pu_identities *identities);
+/* Reads the counters, and makes the rules of every epoch that has moved report their next use. */
+void pu_identities_begin_batch(pu_walker *walker);
+/* Checks those that were used. False if any was retired. */
+bool pu_identities_check(pu_walker *walker);
+void pu_identities_clear(pu_identities *identities);

@@ -1,0 +1,160 @@
+/* The one loop that walks every language: pc, cached rule, caller. */
+#include "walk/walker.h"
+
+pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp) {
+    if (sp < walk->sp || (sp == walk->sp && !walk->interrupted))
+        return PU_BAD_FRAME;
+    walk->pc = return_address & walk->walker->code_mask;
+    walk->sp = sp;
+    walk->known &= (uint32_t)1 << walk->arch->fp;
+    walk->interrupted = false;
+    return PU_OK;
+}
+
+static pu_reason find_return_address(const pu_walk *walk, const pu_rule *rule, uint64_t caller_sp, uint64_t *pc) {
+    if (rule->pc_offset != PU_IN_REGISTER)
+        return pu_sample_word(walk->sample, caller_sp + (uint64_t)rule->pc_offset, pc);
+    /* Any call since then has overwritten the link register. */
+    return walk->interrupted && pu_walk_register(walk, walk->arch->link, pc) ? PU_OK : PU_UNKNOWN_REGISTER;
+}
+
+pu_reason pu_walk_apply(pu_walk *walk, const pu_rule *rule) {
+    bool by_fp = rule->kind == PU_RULE_FRAME_POINTER;
+    if (by_fp && !pu_walk_knows(walk, walk->arch->fp))
+        return PU_UNKNOWN_REGISTER;
+    uint64_t caller_sp = (by_fp ? walk->fp : walk->sp) + (uint64_t)rule->size, pc, fp;
+    if (caller_sp < walk->sp)
+        return PU_BAD_FRAME;
+    pu_reason reason = find_return_address(walk, rule, caller_sp, &pc);
+    if (reason != PU_OK)
+        return reason;
+    if (rule->fp_offset != PU_IN_REGISTER) {
+        if ((reason = pu_sample_word(walk->sample, caller_sp + (uint64_t)rule->fp_offset, &fp)) != PU_OK)
+            return reason;
+        pu_walk_set_fp(walk, fp);
+    }
+    return pu_walk_return(walk, pc, caller_sp);
+}
+
+static void start_at(pu_walk *walk, const pu_registers *registers) {
+    walk->pc = registers->pc;
+    walk->sp = registers->values[walk->arch->sp];
+    walk->fp = registers->values[walk->arch->fp];
+    walk->known = registers->known;
+    walk->registers = registers->values;
+    walk->interrupted = true;
+}
+
+void pu_walk_interrupt(pu_walk *walk, const pu_registers *registers) {
+    start_at(walk, registers);
+    walk->registers = memmove(walk->restored, registers->values, sizeof walk->restored);
+}
+
+/* The common case, with the state in machine registers: cached plain rules whose slots lie in the stack copy.
+ * Stops at the first frame that is anything else. */
+static void follow_plain_rules(pu_walk *walk, size_t most) {
+    const pu_rule_cache rules = walk->walker->rules;
+    const uint16_t stamp = walk->walker->stamp;
+    const uint64_t code_mask = walk->walker->code_mask, base = walk->sample->stack_address;
+    const uint64_t last_offset = walk->sample->stack_size - sizeof(uint64_t);
+    const uint8_t *stack = walk->sample->stack;
+    uint64_t pc = walk->pc, sp = walk->sp, fp = walk->fp;
+    pu_entry *entry = walk->entries->items + walk->entries->count;
+    for (const pu_entry *end = entry + most; entry < end && pc < PU_KEY_RETURN; entry++) {
+        const pu_rule *rule = pu_rule_slot(&rules, pc | PU_KEY_RETURN);
+        if (rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER)
+            break;
+        uint64_t caller_sp = (rule->kind == PU_RULE_FRAME_POINTER ? fp : sp) + (uint64_t)rule->size;
+        uint64_t pc_at = caller_sp - base + (uint64_t)rule->pc_offset;
+        bool saves_fp = rule->fp_offset != PU_IN_REGISTER;
+        uint64_t fp_at = saves_fp ? caller_sp - base + (uint64_t)rule->fp_offset : pc_at;
+        if (caller_sp <= sp || pc_at > last_offset || fp_at > last_offset)
+            break;
+        *entry = (pu_entry){pc, sp, rule->site};
+        if (saves_fp)
+            memcpy(&fp, stack + fp_at, sizeof fp);
+        memcpy(&pc, stack + pc_at, sizeof pc);
+        pc &= code_mask;
+        sp = caller_sp;
+    }
+    walk->entries->count = (size_t)(entry - walk->entries->items);
+    walk->pc = pc;
+    walk->sp = sp;
+    walk->fp = fp;
+}
+
+static pu_reason find_rule(pu_walk *walk, pu_rule *rule) {
+    pu_walker *walker = walk->walker;
+    if (walk->pc >= PU_KEY_RETURN)
+        return PU_UNKNOWN_CODE;
+    uint64_t key = walk->pc | (walk->interrupted ? PU_KEY_INTERRUPTED : PU_KEY_RETURN);
+    const pu_rule *cached = pu_rule_find(walker, key);
+    for (size_t i = 0; !cached; i++) {
+        if (i == walker->resolver_count)
+            return PU_UNKNOWN_CODE;
+        pu_resolver *resolver = walker->ranked[i];
+        *rule = (pu_rule){0};
+        pu_reason reason = resolver->resolve ? resolver->resolve(resolver, walk, rule) : PU_UNKNOWN_CODE;
+        if (reason == PU_OK) {
+            cached = pu_rule_add(resolver, key, rule);
+            walker->totals.misses++;
+        } else if (reason != PU_UNKNOWN_CODE) {
+            return reason;
+        }
+    }
+    *rule = *cached;
+    return PU_OK;
+}
+
+static pu_reason step(pu_walk *walk) {
+    pu_rule rule;
+    pu_reason reason = find_rule(walk, &rule);
+    if (reason != PU_OK)
+        return reason;
+    if (rule.kind == PU_RULE_LAST) {
+        pu_walk_emit(walk, rule.site);
+        return rule.detail[0];
+    }
+    pu_resolver *resolver = walk->walker->resolvers[rule.resolver];
+    bool lacks_fp = rule.kind == PU_RULE_FRAME_POINTER && !pu_walk_knows(walk, walk->arch->fp);
+    if (resolver->step &&
+        (rule.kind == PU_RULE_CUSTOM || lacks_fp || (walk->all_registers && resolver->restores_registers)))
+        return resolver->step(resolver, walk, &rule);
+    pu_walk_emit(walk, rule.site);
+    return pu_walk_apply(walk, &rule);
+}
+
+static pu_reason run(pu_walk *walk) {
+    enum { FRAMES_AT_ONCE = 256 };
+    const uint32_t only_fp = (uint32_t)1 << walk->arch->fp;
+    const bool may_hurry = !walk->all_registers && walk->sample->stack_size >= sizeof(uint64_t);
+    start_at(walk, &walk->sample->registers);
+    /* Steps are counted as well as frames, because a step need not emit one. */
+    for (size_t steps = 0; steps < PU_MAX_DEPTH && walk->entries->count - walk->first_entry < PU_MAX_DEPTH; steps++) {
+        pu_reason reason = step(walk);
+        if (reason != PU_OK)
+            return reason;
+        if (may_hurry && !walk->interrupted && walk->known == only_fp) {
+            PU_RESERVE(*walk->entries, FRAMES_AT_ONCE);
+            follow_plain_rules(walk, FRAMES_AT_ONCE);
+        }
+    }
+    return PU_TOO_DEEP;
+}
+
+pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample) {
+    pu_walk walk;
+    walk.sample = sample;
+    walk.arch = walker->arch;
+    walk.walker = walker;
+    walk.entries = &walker->entries;
+    walk.first_entry = walker->entries.count;
+    for (walk.all_registers = false;; walk.all_registers = true) {
+        walk.wants_all_registers = false;
+        walk.hotspot_continuation = 0;
+        pu_reason reason = run(&walk);
+        if (reason == PU_ROOT || !walk.wants_all_registers || walk.all_registers)
+            return reason;
+        walker->entries.count = walk.first_entry;
+    }
+}

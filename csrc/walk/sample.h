@@ -1,0 +1,28 @@
+/* Reading what belongs to a sample: its stack copy, its other copies, or the memory of a thread that is held still. */
+#pragma once
+
+#include <string.h>
+
+#include "base/vector.h"
+#include "include/walk.h"
+
+/* Pieces of memory in a buffer that the caller provides: each is its address, its size and its bytes, padded to 8. */
+struct pu_copies {
+    uint8_t *bytes;
+    size_t size, capacity;
+    /* Pieces are mostly read in the order they were copied, so a search starts at the last one found. */
+    size_t last_found;
+};
+
+/* Fails with PU_UNREADABLE if the thread is held, and with PU_TRUNCATED if the bytes were not copied.
+ * A sample that is held and has `copies` adds what it reads to them, while they have room. Allocates nothing. */
+pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, size_t size);
+
+static inline pu_reason pu_sample_word(const pu_sample *sample, uint64_t address, uint64_t *value) {
+    uint64_t offset = address - sample->stack_address;
+    if (PU_LIKELY(offset < sample->stack_size && sample->stack_size - offset >= sizeof *value)) {
+        memcpy(value, sample->stack + offset, sizeof *value);
+        return PU_OK;
+    }
+    return pu_sample_read(sample, address, value, sizeof *value);
+}

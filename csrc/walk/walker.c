@@ -1,0 +1,143 @@
+/* A walker's life, and the order of work in a batch: walk, name, check. */
+#include "walk/walker.h"
+
+#include "base/clock.h"
+
+/* Each round retires what it found dead, so another is only needed if code dies while the batch is walked. */
+enum { MAX_ROUNDS = 8 };
+
+pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names) {
+    pu_walker *walker = pu_allocate(sizeof *walker);
+    walker->arch = pu_arch_get(arch);
+    walker->memory = memory;
+    walker->names = names;
+    walker->code_mask = code_mask;
+    walker->stamp = 1;
+    pu_walker_drop_rules(walker);
+    pu_identities_init(&walker->identities);
+    PU_PUSH(walker->sites, {.how = ""});
+    walker->named_sites = 1;
+    return walker;
+}
+
+static void destroy_resolver(pu_resolver *resolver) {
+    if (resolver->release)
+        resolver->release(resolver);
+    free(resolver);
+}
+
+void pu_walker_destroy(pu_walker *walker) {
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        destroy_resolver(walker->resolvers[i]);
+    pu_identities_clear(&walker->identities);
+    free(walker->rules.slots);
+    free(walker->sites.items);
+    free(walker->entries.items);
+    free(walker->stacks.items);
+    free(walker->requests.items);
+    free(walker);
+}
+
+void pu_walker_add_resolver(pu_walker *walker, pu_resolver *resolver) {
+    /* There is one for each kind of runtime, whatever the target holds. */
+    if (walker->resolver_count == PU_MAX_RESOLVERS)
+        abort();
+    size_t at = walker->resolver_count++;
+    resolver->id = (uint8_t)at;
+    resolver->walker = walker;
+    walker->resolvers[at] = resolver;
+    for (; at && walker->ranked[at - 1]->rank > resolver->rank; at--)
+        walker->ranked[at] = walker->ranked[at - 1];
+    walker->ranked[at] = resolver;
+    pu_walker_drop_rules(walker);
+}
+
+uint32_t pu_site_create(pu_resolver *resolver, const char *how, uint64_t key0, uint64_t key1) {
+    PU_PUSH(resolver->walker->sites, {.key = {key0, key1}, .how = how, .resolver = resolver->id});
+    return (uint32_t)resolver->walker->sites.count - 1;
+}
+
+uint32_t pu_site_create_named(pu_resolver *resolver, const char *how, uint32_t run) {
+    PU_PUSH(resolver->walker->sites, {.how = how, .run = run, .resolver = PU_MAX_RESOLVERS});
+    return (uint32_t)resolver->walker->sites.count - 1;
+}
+
+uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site) {
+    return walker->sites.items[site].run;
+}
+
+const char *pu_walker_site_how(const pu_walker *walker, uint32_t site) {
+    return walker->sites.items[site].how;
+}
+
+pu_walk_totals *pu_walker_totals(pu_walker *walker) {
+    return &walker->totals;
+}
+
+bool pu_walker_wants_haste(const pu_walker *walker) {
+    return walker->wants_haste;
+}
+
+pu_reason pu_ask(pu_resolver *resolver, uint32_t what, uint64_t address) {
+    pu_walker *walker = resolver->walker;
+    for (size_t i = 0; i < walker->requests.count; i++) {
+        const pu_request *pending = &walker->requests.items[i];
+        if (pending->resolver == resolver && pending->what == what && pending->address == address)
+            return PU_ASKED;
+    }
+    PU_PUSH(walker->requests, {resolver, what, address});
+    return PU_ASKED;
+}
+
+void pu_walker_copy_heap_frames(const pu_walker *walker, const pu_sample *sample) {
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->copy_heap_frames)
+            walker->resolvers[i]->copy_heap_frames(walker->resolvers[i], sample);
+}
+
+static void walk_all(pu_walker *walker, const pu_sample *samples, size_t count) {
+    walker->entries.count = walker->stacks.count = walker->requests.count = 0;
+    PU_RESERVE(walker->stacks, count);
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->ranked[i]->prepare)
+            walker->ranked[i]->prepare(walker->ranked[i], samples, count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t first = (uint32_t)walker->entries.count;
+        pu_reason reason = pu_walk_sample(walker, &samples[i]);
+        PU_PUSH(walker->stacks,
+                {first, (uint32_t)walker->entries.count - first, reason == PU_ASKED ? PU_UNKNOWN_CODE : reason});
+    }
+}
+
+/* Returns the CPU time that it took. */
+static uint64_t name_new_sites(pu_walker *walker) {
+    if (walker->named_sites == walker->sites.count)
+        return 0;
+    uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    for (; walker->named_sites < walker->sites.count; walker->named_sites++) {
+        pu_site site = walker->sites.items[walker->named_sites];
+        if (site.resolver == PU_MAX_RESOLVERS)
+            continue;
+        pu_resolver *resolver = walker->resolvers[site.resolver];
+        uint32_t run = resolver->name(resolver, &site);
+        walker->sites.items[walker->named_sites].run = run;
+    }
+    return pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask) {
+    uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID), name_ns = 0;
+    pu_identities_begin_batch(walker);
+    bool checked = false;
+    for (int round = 0; round < MAX_ROUNDS && !checked; round++) {
+        walk_all(walker, samples, count);
+        name_ns += name_new_sites(walker);
+        checked = pu_identities_check(walker);
+    }
+    for (size_t i = 0; !checked && i < count; i++)
+        walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
+    walker->totals.name_ns += name_ns;
+    walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start - name_ns;
+    return (pu_batch){walker->stacks.items, walker->entries.items, walker->requests.items,
+                      may_ask ? walker->requests.count : 0};
+}

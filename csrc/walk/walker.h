@@ -1,0 +1,37 @@
+/* The inside of a walker. */
+#pragma once
+
+#include "walk/resolver.h"
+
+enum { PU_MAX_RESOLVERS = 32 };
+
+struct pu_walker {
+    const pu_arch *arch;
+    pu_memory *memory;
+    pu_names *names;
+    uint64_t code_mask;
+
+    /* By id, and by rank. */
+    pu_resolver *resolvers[PU_MAX_RESOLVERS], *ranked[PU_MAX_RESOLVERS];
+    size_t resolver_count;
+
+    pu_rule_cache rules;
+    /* A rule with another stamp must report to its identity before it is used. Never 0. */
+    uint16_t stamp;
+    pu_identities identities;
+
+    PU_VECTOR(pu_site) sites;
+    size_t named_sites;
+
+    pu_entries entries;
+    PU_VECTOR(pu_stack) stacks;
+    PU_VECTOR(pu_request) requests;
+
+    pu_walk_totals totals;
+    bool wants_haste;
+};
+
+void pu_walker_restamp(pu_walker *walker);
+
+/* Appends the sample's frames to the walker's entries. */
+pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample);

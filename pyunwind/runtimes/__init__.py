@@ -1,0 +1,57 @@
+"""Finds the runtimes in a target and ties them to one walker."""
+
+import warnings
+from importlib import import_module
+from typing import NamedTuple
+
+from pyunwind._core.names import Names
+from pyunwind._core.walker import Walker
+from pyunwind.errors import RuntimeNotUnderstoodWarning, UnsupportedError
+from pyunwind.runtimes.base import Runtime, ThreadDetails
+from pyunwind.target.base import Target
+from pyunwind.target.modules import Modules
+
+
+class Known(NamedTuple):
+    marker: str
+    """A symbol that the runtime's module exports."""
+    package: str
+    """Imported only when the marker is found."""
+    class_name: str
+
+
+RUNTIMES = [
+    Known("gHotSpotVMStructs", "hotspot", "HotSpot"),
+]
+
+
+class Unwinder:
+    """One address space: its modules, its runtimes and their walker."""
+
+    def __init__(self, target: Target, names: Names | None = None) -> None:
+        self.target = target
+        self.walker = Walker(target.arch, target.memory, target.code_mask, names)
+        self.runtimes: list[Runtime] = []
+        self._unseen = list(RUNTIMES)
+        self.modules = Modules(target, self.walker, on_change=self.refresh)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Look for new runtimes in the known modules, and let the others look again."""
+        for runtime in self.runtimes:
+            runtime.refresh()
+        for known in list(self._unseen):
+            module = self.modules.exporting(known.marker)
+            if module is None:
+                continue
+            self._unseen.remove(known)
+            runtime_class = getattr(import_module(f"{__name__}.{known.package}"), known.class_name)
+            try:
+                self.runtimes.append(runtime_class(self.target, module, self.walker))
+            except UnsupportedError as error:
+                warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=2)
+
+    def thread_details(self) -> dict[int, ThreadDetails]:
+        """By thread id as we see it."""
+        inner = {tid: details for runtime in self.runtimes for tid, details in runtime.thread_details().items()}
+        return {tid: inner[inner_tid] for tid, inner_tid in self.target.thread_ids().items() if inner_tid in inner}

@@ -1,0 +1,32 @@
+"""The Python half of a runtime: it describes the target's layout to a C resolver."""
+
+from typing import NamedTuple
+
+from pyunwind._core.walker import Walker
+from pyunwind.target.base import Target
+from pyunwind.target.modules import Module
+
+
+class ThreadDetails(NamedTuple):
+    name: str
+    state: str | None = None
+
+
+class Runtime:
+    """Made once the runtime's marker symbol is found in a module.
+
+    The constructor adds the resolver to the walker. It raises UnsupportedError, naming what is missing, for a layout
+    that it does not understand; the user is told once and still gets native frames.
+    """
+
+    def __init__(self, target: Target, module: Module, walker: Walker) -> None:
+        self.target = target
+        self.module = module
+        self.walker = walker
+
+    def refresh(self) -> None:
+        """The target's mappings or threads have changed. A runtime that was still starting may be ready now."""
+
+    def thread_details(self) -> dict[int, ThreadDetails]:
+        """What the runtime knows about threads, by their id in the target's own PID namespace."""
+        return {}

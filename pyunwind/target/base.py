@@ -1,0 +1,45 @@
+"""What every kind of target offers."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from pyunwind._core.arch import Arch
+from pyunwind._core.memory import Memory
+
+
+class Mapping(NamedTuple):
+    start: int
+    end: int
+    offset: int
+    permissions: str
+    """As in procfs: `r-xp`."""
+    path: str
+    """As the target sees it. Empty for anonymous memory; `[vdso]` and its like as in procfs."""
+    device: int = 0
+    inode: int = 0
+
+
+class Target(ABC):
+    """Everything that is learned about a target comes through here, so a snapshot can record and replay it."""
+
+    pid: int
+    arch: Arch
+    memory: Memory
+    code_mask: int = 2**64 - 1
+    """Clears the pointer authentication bits of a return address."""
+
+    @abstractmethod
+    def mappings(self) -> list[Mapping]:
+        """As they are now, by address."""
+
+    @abstractmethod
+    def open_mapped(self, mapping: Mapping) -> Memory | None:
+        """The very file behind a mapping, addressed by offset, or None if it cannot be had."""
+
+    @abstractmethod
+    def open_path(self, path: str) -> Memory | None:
+        """A regular file by its path inside the target's root (a debug file, a perf map), or None."""
+
+    @abstractmethod
+    def thread_ids(self) -> dict[int, int]:
+        """For each thread, its id as we see it and its id in the target's own PID namespace."""
