@@ -7,13 +7,17 @@ from pyunwind.errors import Error
 from pyunwind.frames import Frame, Kind, Reason, Stack
 
 if TYPE_CHECKING:
+    from pyunwind.process import Process, Thread, attach
     from pyunwind.profile import Profile
 
-__all__ = ["Error", "Frame", "Kind", "Profile", "Reason", "Stack"]
+__all__ = ["Error", "Frame", "Kind", "Process", "Profile", "Reason", "Stack", "Thread", "attach"]
 
 # Imported on first use, since NumPy alone takes longer to load than a dump takes to run.
 _LAZY = {
+    "Process": "pyunwind.process",
     "Profile": "pyunwind.profile",
+    "Thread": "pyunwind.process",
+    "attach": "pyunwind.process",
 }
 
 

@@ -11,6 +11,14 @@ typedef struct pu_copies pu_copies;
 
 enum { PU_MAX_DEPTH = 1048576 };
 
+/* Pieces of memory in a buffer that the caller provides: each is its address, its size and its bytes, padded to 8. */
+struct pu_copies {
+    uint8_t *bytes;
+    size_t size, capacity;
+    /* Pieces are mostly read in the order they were copied, so a search starts at the last one found. */
+    size_t last_found;
+};
+
 /* One thread at one moment. */
 typedef struct {
     pu_registers registers;

@@ -6,14 +6,6 @@
 #include "base/vector.h"
 #include "include/walk.h"
 
-/* Pieces of memory in a buffer that the caller provides: each is its address, its size and its bytes, padded to 8. */
-struct pu_copies {
-    uint8_t *bytes;
-    size_t size, capacity;
-    /* Pieces are mostly read in the order they were copied, so a search starts at the last one found. */
-    size_t last_found;
-};
-
 /* Fails with PU_UNREADABLE if the thread is held, and with PU_TRUNCATED if the bytes were not copied.
  * A sample that is held and has `copies` adds what it reads to them, while they have room. Allocates nothing. */
 pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, size_t size);

@@ -43,3 +43,7 @@ class Target(ABC):
     @abstractmethod
     def thread_ids(self) -> dict[int, int]:
         """For each thread, its id as we see it and its id in the target's own PID namespace."""
+
+    def thread_name(self, tid: int) -> str:
+        """The kernel's name for a thread, which is cut off at 15 bytes. Empty if it is not known."""
+        return ""
