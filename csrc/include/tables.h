@@ -42,3 +42,30 @@ void pu_tree_paths(const int32_t *parent, size_t leaf_count, const int32_t *leav
 /* Replays allocations (weight >= 0) and frees in order. `partner` gets the row that freed each allocation and the row
  * that each free undid, or -1. `block` numbers the distinct addresses, and `live` holds -1 for each of them. */
 void pu_match_frees(size_t count, const int32_t *block, const double *weight, int32_t *live, int32_t *partner);
+
+/* Collapsed text, parsed piece by piece into a tree whose labels number the distinct names. */
+typedef struct pu_collapsed pu_collapsed;
+
+typedef struct {
+    size_t line_count;
+    size_t node_count;
+    const int32_t *parent;
+    const int32_t *label;
+    const double *weight;
+    double stackless_weight; /* of lines that hold only a weight */
+    size_t names_size;
+    const char *names; /* in the order of their labels, each followed by a line feed */
+} pu_collapsed_tree;
+
+enum { PU_COLLAPSED_NO_WEIGHT = -3 };
+
+/* NULL without memory. */
+pu_collapsed *pu_collapsed_create(size_t max_nodes);
+void pu_collapsed_destroy(pu_collapsed *parser);
+
+/* Parses the lines of `text` that end in a line feed, and returns their size in bytes. On PU_COLLAPSED_NO_WEIGHT,
+ * PU_TABLES_FULL or PU_TABLES_NO_MEMORY the line at fault is the last one counted. */
+int64_t pu_collapsed_parse(pu_collapsed *parser, const char *text, size_t size);
+
+/* Valid until the next call of pu_collapsed_parse or pu_collapsed_destroy. */
+pu_collapsed_tree pu_collapsed_result(const pu_collapsed *parser);

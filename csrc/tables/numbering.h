@@ -1,5 +1,5 @@
 /* A hash index that numbers keys in order of arrival. The keys stay in the caller's columns: a slot holds only a hash
- * and a row, so that a tree of millions of nodes costs 16 bytes of index a node. */
+ * and a row. The caller keeps the number of rows below INT32_MAX. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -13,15 +13,20 @@ typedef struct {
 typedef struct {
     numbering_slot *slots;
     size_t capacity;
-    size_t count;
+    size_t used;  /* slots */
+    size_t count; /* rows, including any that the caller can find without a slot */
 } numbering;
 
 /* Whether `row` holds the key that `context` describes. */
 typedef bool numbering_matches(const void *context, int32_t row);
 
-static inline uint64_t numbering_mix(uint64_t left, uint64_t right) {
+static inline uint64_t numbering_fold(uint64_t left, uint64_t right) {
     __uint128_t product = (__uint128_t)(left ^ 0x9e3779b97f4a7c15u) * (right ^ 0xd1b54a32d192ed03u);
-    return ((uint64_t)product ^ (uint64_t)(product >> 64)) * 0x2545f4914f6cdd1du >> 32;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+static inline uint32_t numbering_mix(uint64_t left, uint64_t right) {
+    return numbering_fold(left, right) * 0x2545f4914f6cdd1du >> 32;
 }
 
 static inline bool numbering_grow(numbering *index) {
@@ -45,11 +50,12 @@ static inline bool numbering_grow(numbering *index) {
 
 /* The key's row, or -1 without memory. A new key gets the next row, which the caller must then fill. */
 static inline int32_t numbering_find(numbering *index, uint32_t hash, numbering_matches *matches, const void *context) {
-    if (index->count * 2 >= index->capacity && (index->count >= INT32_MAX || !numbering_grow(index)))
+    if (index->used * 2 >= index->capacity && !numbering_grow(index))
         return -1;
     for (size_t at = hash;; at++) {
         numbering_slot *slot = &index->slots[at & (index->capacity - 1)];
         if (!slot->row_plus_one) {
+            index->used++;
             *slot = (numbering_slot){hash, (uint32_t)++index->count};
             return (int32_t)slot->row_plus_one - 1;
         }
@@ -76,10 +82,16 @@ static inline bool tree_edge_matches(const void *context, int32_t row) {
     return edge->tree->parent[row] == edge->parent && edge->tree->label[row] == edge->label;
 }
 
-/* The child of `parent` with this label, added if new, or -1 without memory. */
+/* The child of `parent` with this label, added if new, or -1 without memory.
+ *
+ * Call trees are mostly chains, so a child in the row after its parent is found there, and stays out of the index. */
 static inline int32_t tree_child(tree_builder *tree, int32_t parent, int32_t label) {
     tree_edge edge = {tree, parent, label};
-    int32_t node = numbering_find(&tree->index, numbering_mix(parent, label), tree_edge_matches, &edge);
+    int32_t node = parent + 1;
+    if ((size_t)node == tree->index.count)
+        tree->index.count++;
+    else if (!tree_edge_matches(&edge, node))
+        node = numbering_find(&tree->index, numbering_mix(parent, label), tree_edge_matches, &edge);
     if (node >= 0) {
         tree->parent[node] = parent;
         tree->label[node] = label;

@@ -12,6 +12,7 @@ from pyunwind.errors import UsageError
 from pyunwind.formats.output import check_writable, gzipped, write_atomically
 
 if TYPE_CHECKING:
+    from pyunwind.tables.diff import Comparison
     from pyunwind.tables.selection import Selection
 
 
@@ -19,15 +20,18 @@ class Format(NamedTuple):
     module: str
     endings: tuple[str, ...]
     """The first is the usual one."""
+    is_lossless: bool = False
+    shows_changes: bool = False
+    """Whether the module also has `write_comparison(comparison)`."""
 
 
 # An ending picks the first row that has it, so .speedscope.json stands before .json.
 FORMATS = {
     "speedscope": Format("speedscope", (".speedscope.json",)),
-    "firefox": Format("firefox", (".json.gz", ".json")),
-    "flamegraph": Format("flamegraph", (".html",)),
+    "firefox": Format("firefox", (".json.gz", ".json"), is_lossless=True),
+    "flamegraph": Format("flamegraph", (".html",), shows_changes=True),
     "pprof": Format("pprof", (".pb.gz", ".pb", ".pprof")),
-    "collapsed": Format("collapsed", (".collapsed", ".folded")),
+    "collapsed": Format("collapsed", (".collapsed", ".folded"), shows_changes=True),
 }
 ALIASES = {"raw": "collapsed", "html": "flamegraph"}
 FORMAT_NAMES = [*FORMATS, *ALIASES]
@@ -57,5 +61,21 @@ def write_file(path: str | os.PathLike[str], chunks: Iterable[bytes]) -> None:
 
 
 def save(selection: "Selection", path: str | os.PathLike[str], format: str | None = None) -> None:
-    module = import_module(f"pyunwind.formats.{FORMATS[choose_format(path, format)].module}")
-    write_file(path, module.write(selection))
+    from pyunwind.tables.generated import shown
+
+    row = FORMATS[choose_format(path, format)]
+    write_file(
+        path, import_module(f"{__name__}.{row.module}").write(selection if row.is_lossless else shown(selection))
+    )
+
+
+def comparison_format(path: str | os.PathLike[str], format: str | None = None) -> Format:
+    row = FORMATS[choose_format(path, format)]
+    if not row.shows_changes:
+        endings = " or ".join(row.endings[0] for row in FORMATS.values() if row.shows_changes)
+        raise UsageError(f"the format of {path} cannot show a comparison: write {endings}")
+    return row
+
+
+def save_comparison(comparison: "Comparison", path: str | os.PathLike[str], format: str | None = None) -> None:
+    write_file(path, import_module(f"{__name__}.{comparison_format(path, format).module}").write_comparison(comparison))

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from pyunwind.errors import Error
+from pyunwind.errors import Error, UsageError
 
 STDOUT = "-"
 GZIP_WINDOW = 16 + zlib.MAX_WBITS
@@ -45,6 +45,12 @@ def check_writable(path: str) -> None:
         scratch.unlink()
     except OSError as error:
         raise cannot_write(path, error) from None
+
+
+def check_spares(path: str, inputs: Iterable[str]) -> None:
+    """A transformed profile has lost what the transforms took out, so it must not replace its source."""
+    if os.path.isfile(path) and any(os.path.isfile(source) and os.path.samefile(path, source) for source in inputs):
+        raise UsageError(f"{path} is also being read, and would be lost: write to another file")
 
 
 def replace_file(target: Path, chunks: Iterable[bytes]) -> None:

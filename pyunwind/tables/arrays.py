@@ -53,6 +53,13 @@ def distinct_rows(left: Column, *others: Column) -> tuple[Column, Column]:
     return group, first[:count].copy()
 
 
+def split_by(group: Column, count: int) -> list[Column]:
+    """The rows of each group, in their order."""
+    # NumPy sorts 16-bit keys in linear time.
+    order = np.argsort(group.astype(np.uint16) if count <= 1 << 16 else group, kind="stable")
+    return np.split(order, np.cumsum(np.bincount(group, minlength=count)))[:count]
+
+
 def distinct_values(values: Iterable[Key]) -> tuple[Column, list[Key]]:
     """Number Python values in order of first appearance. Returns each one's number and the distinct values."""
     numbers: dict[Key, int] = {}

@@ -1,5 +1,6 @@
 """The three tables that say what each stack is: functions, frames, and the tree of stacks."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,6 +18,21 @@ class Calls:
     functions: Functions
     frames: Frames
     stacks: Stacks
+
+    @classmethod
+    def joined(cls, parts: Sequence["Calls"]) -> "Calls":
+        """The tables of all parts, one after another."""
+        frames, stacks = [], []
+        function_count = frame_count = stack_count = 0
+        for part in parts:
+            frames.append(replace(part.frames, function=part.frames.function + function_count))
+            parent = np.where(part.stacks.parent < 0, -1, part.stacks.parent + stack_count)
+            stacks.append(Stacks.of(parent, part.stacks.frame + frame_count))
+            function_count += len(part.functions)
+            frame_count += len(part.frames)
+            stack_count += len(part.stacks)
+        functions = Functions.of([]).extended(*(part.functions for part in parts))
+        return cls(functions, Frames.of([]).extended(*frames), Stacks.of([], []).extended(*stacks))
 
     def stack_functions(self) -> Column:
         """The youngest function of each stack."""
@@ -38,15 +54,17 @@ class Calls:
     def rebuilt(self, tree: trees.Rebuilt) -> tuple["Calls", Column]:
         return replace(self, stacks=Stacks(tree.parent, tree.label)), tree.moved
 
+    def rewired(self, parent: Column, frame: Column) -> tuple["Calls", Column]:
+        """Give each node a new parent (any earlier node, or -1) and a new frame (-1 dissolves it into the parent)."""
+        return self.rebuilt(trees.merge(parent, frame))
+
     def deduplicated(self) -> tuple["Calls", Column]:
         """Make equal functions, frames and stacks one row each."""
-        function, _ = distinct_values(
-            zip(*(column.tolist() for column in self.functions.columns().values()), strict=True)
-        )
+        function, _ = distinct_values(self.functions.identities())
         frames = replace(self.frames, function=function[self.frames.function])
         frame, first_frames = distinct_rows(*frames.columns().values())
         calls = Calls(self.functions.take(distinct_rows(function)[1]), frames.take(first_frames), self.stacks)
-        return calls.rebuilt(trees.merge(self.stacks.parent, frame[self.stacks.frame]))
+        return calls.rewired(self.stacks.parent, frame[self.stacks.frame])
 
     def pruned(self, used_stacks: Column) -> tuple["Calls", Column]:
         """Keep only what these stacks need."""

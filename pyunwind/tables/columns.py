@@ -1,6 +1,6 @@
 """The tables that a profile is made of. Each is a set of NumPy columns of one length."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,7 +13,7 @@ from pyunwind.tables.arrays import Column, texts
 KINDS = list(Kind)
 NATIVE_KIND = KINDS.index(Kind.NATIVE)
 REASONS = list(Reason)
-UNCATEGORISED = "other"
+UNCATEGORISED = "Other"
 
 SomeTable = TypeVar("SomeTable", bound="Table")
 
@@ -29,9 +29,9 @@ class Table:
     def take(self: SomeTable, rows: Column | slice) -> SomeTable:
         return replace(self, **{name: column[rows] for name, column in self.columns().items()})
 
-    def extended(self: SomeTable, more: SomeTable) -> SomeTable:
-        added = more.columns()
-        return replace(self, **{name: np.concatenate([old, added[name]]) for name, old in self.columns().items()})
+    def extended(self: SomeTable, *more: SomeTable) -> SomeTable:
+        tables = [table.columns() for table in (self, *more)]
+        return replace(self, **{name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
 
 
 def column(values: ArrayLike, dtype: Any, count: int) -> Column:
@@ -49,7 +49,7 @@ class Functions(Table):
     signature: Column
     language: Column
     category: Column
-    """A function without one takes its caller's."""
+    """No part of the function's identity. A function without one takes its caller's."""
     start_line: Column
 
     @classmethod
@@ -67,6 +67,9 @@ class Functions(Table):
             column(values, object, len(name)) for values in (module, file, signature, language, category)
         )
         return cls(texts(name), module, file, signature, language, category, column(start_line, np.int32, len(name)))
+
+    def identities(self) -> Iterator[tuple[object, ...]]:
+        return zip(*(values.tolist() for name, values in self.columns().items() if name != "category"), strict=True)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,20 +4,15 @@ The raw samples never change. A transform rewrites the tree and the map from raw
 mask or a window, so neither touches a sample, and a row keeps its index and its category through all of them.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from pyunwind.frames import Reason
 from pyunwind.tables import summaries
-from pyunwind.tables.arrays import Column, lookup, sums
+from pyunwind.tables.arrays import Column, distinct_rows, lookup, sums
 from pyunwind.tables.calls import Calls
-from pyunwind.tables.columns import REASONS, Metadata, Samples, Table, Thread
-
-NO_FRAMES = "[no frames]"
-INCOMPLETE_PREFIX = "[incomplete: "
+from pyunwind.tables.columns import Metadata, Samples, Table, Thread
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +24,13 @@ class Recording:
     categories: list[str]
     stack_category: Column
     """For each raw stack, an index into `categories`."""
+
+    @cached_property
+    def sampled_stacks(self) -> Column:
+        """A mask over the raw stacks."""
+        mask = np.zeros(len(self.stack_category), bool)
+        mask[self.samples.stack] = True
+        return mask
 
     @cached_property
     def partners(self) -> Column:
@@ -46,6 +48,11 @@ class Rows(Table):
     stack: Column
     category: Column
     weight: Column
+
+    def totals_by(self, *keys: Column) -> "Rows":
+        """The first row of each distinct key, with the weight of all of them."""
+        group, first = distinct_rows(*keys)
+        return replace(self.take(first), weight=sums(group, self.weight, len(first)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +77,13 @@ class Selection:
     def reshaped(self, calls: Calls, moved: Column) -> "Selection":
         return replace(self, calls=calls, stack_map=lookup(moved, self.stack_map))
 
+    def rewired(self, parent: Column, frame: Column) -> "Selection":
+        return self.reshaped(*self.calls.rewired(parent, frame))
+
+    def keeping(self, stacks: Column) -> "Selection":
+        """Drop the samples of every stack outside the mask."""
+        return replace(self, stack_map=np.where(lookup(stacks, self.stack_map, False), self.stack_map, -1))
+
     def rows(self) -> Rows:
         raw = self.recording.samples
         samples = raw.take(self.window)
@@ -93,28 +107,14 @@ class Selection:
         rows = self.rows()
         return sums(rows.stack, rows.weight, len(self.calls.stacks))
 
+    def describe_weight(self) -> str:
+        """What a weight measures, such as "cpu samples" or "bytes retained"."""
+        if self.is_allocations:
+            return f"bytes {summaries.SUMMARIES[self.summary]}"
+        return f"{self.recording.metadata.event} samples".lstrip()
 
-def mark_incomplete(calls: Calls, stack: Column, reasons: Column | None) -> tuple[Calls, Column]:
-    """Move each stack that did not reach its root, and each empty one, under a label that says so."""
-    stack = stack.copy()
-    if reasons is not None:
-        for code in np.flatnonzero(np.bincount(reasons)):
-            if REASONS[code] is not Reason.ROOT:
-                rows = reasons == code
-                calls, stack[rows] = calls.under_label(f"{INCOMPLETE_PREFIX}{REASONS[code]}]", stack[rows])
-    if (empty := stack < 0).any():
-        calls, stack[empty] = calls.under_label(NO_FRAMES, stack[empty])
-    return calls, stack
-
-
-def assemble(
-    calls: Calls, threads: Sequence[Thread], samples: Samples, metadata: Metadata, reasons: Column | None = None
-) -> Selection:
-    """All of a recording. Samples may come in any order, and the other tables may repeat rows."""
-    calls, stack = mark_incomplete(calls, samples.stack, reasons)
-    samples = replace(samples, stack=stack)
-    if np.any(samples.time_ns[1:] < samples.time_ns[:-1]):
-        samples = samples.take(np.argsort(samples.time_ns, kind="stable"))
-    stack_category, categories = calls.stack_categories()
-    recording = Recording(list(threads), samples, metadata, categories, stack_category)
-    return Selection(recording, *calls.deduplicated(), np.ones(len(threads), bool), slice(0, len(samples)))
+    def warnings(self) -> list[str]:
+        lost = self.recording.metadata.lost
+        if lost and self.is_allocations:
+            return [f"{lost:,} allocation events were lost, and a lost free looks like a leak"]
+        return [f"{lost:,} samples were lost"] if lost else []

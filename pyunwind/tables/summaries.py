@@ -8,7 +8,12 @@ from pyunwind._core import lib
 from pyunwind.tables.arrays import Column, distinct_rows, pointer
 from pyunwind.tables.columns import Samples, Thread
 
-SUMMARIES = ("allocated", "retained", "freed", "free-sites")
+SUMMARIES = {
+    "allocated": "allocated",
+    "retained": "retained",
+    "freed": "freed, by the stack that allocated them",
+    "free-sites": "freed, by the stack that freed them",
+}
 DEFAULT = "retained"
 
 

@@ -66,6 +66,13 @@ def outermost(parent: Column, marked: Column) -> Column:
     return nearest(parent, marked & (lookup(nearest(parent, marked), parent) < 0))
 
 
+def parents_past_runs(parent: Column, label: Column) -> Column:
+    """Parents that turn each run of one label into siblings, which a merge then makes one node. -1 forms no runs."""
+    starts_run = (label < 0) | (label != lookup(label, parent))
+    past: Column = parent[nearest(parent, starts_run)]
+    return past
+
+
 def depths(parent: Column) -> Column:
     """The length of each node's path: 1 at a root."""
     result = np.ones(len(parent))

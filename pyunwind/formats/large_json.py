@@ -1,0 +1,84 @@
+"""JSON whose bulk is long columns of numbers, which would take ten times the memory as Python objects."""
+
+import re
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+import orjson
+
+from pyunwind.errors import FormatError
+from pyunwind.tables.arrays import Column
+
+PIECE_BYTES = 1 << 18
+MIN_COLUMN_BYTES = 1 << 10
+
+COLUMN_TYPES = {
+    b"stack": np.int32,
+    b"frame": np.int32,
+    b"prefixOffset": np.int32,
+    b"time": np.float64,
+    b"weight": np.float64,
+    b"memoryAddress": np.uint64,
+    b"threadId": np.int64,
+    b"rawRow": np.int32,
+    b"rawThread": np.int32,
+}
+# A quote inside a string follows a backslash, so this matches only the end of a real key.
+COLUMN = re.compile(rb'"(%s)":(\[[-+.,0-9elnu]{%d,}\])' % (b"|".join(COLUMN_TYPES), MIN_COLUMN_BYTES))
+PLACEHOLDER = "pyunwind column"
+
+
+def dumps(value: object) -> bytes:
+    return orjson.dumps(value, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def numbers(values: Any, dtype: Any = np.int32) -> Column:
+    """A list or a column from `load` as a flat array, with -1 for null."""
+    if isinstance(values, list) and None in values:
+        values = [-1 if value is None else value for value in values]
+    column = np.asarray(values, dtype)
+    if column.ndim != 1:
+        raise ValueError("a column is not a list of numbers")
+    return column
+
+
+def pieces(text: bytes, start: int, end: int) -> Iterator[list[float]]:
+    while start < end:
+        stop = comma if (comma := text.find(b",", start + PIECE_BYTES, end)) >= 0 else end
+        yield orjson.loads(b"[%s]" % text[start:stop].replace(b"null", b"-1"))
+        start = stop + 1
+
+
+def restore(node: Any, columns: list[Column]) -> Any:
+    """Put the columns back. They are values of objects that lie in objects, or in the list of threads."""
+    if isinstance(node, list) and node and isinstance(node[0], dict):
+        return [restore(item, columns) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return columns[node[PLACEHOLDER]] if PLACEHOLDER in node else {k: restore(v, columns) for k, v in node.items()}
+
+
+def load(file: IO[bytes], size: int) -> Any:
+    """The rest of a file of `size` bytes, with the long lists under the keys of COLUMN_TYPES as NumPy arrays."""
+    start = file.tell()
+    file.seek(max(start, size - PIECE_BYTES))
+    if not file.read().rstrip().endswith((b"}", b"]")):
+        raise FormatError("its JSON is cut short; copy or record it again")
+    file.seek(start)
+    text = file.read(size)
+    columns: list[Column] = []
+
+    def lift(match: re.Match[bytes]) -> bytes:
+        parts = pieces(text, match.start(2) + 1, match.end(2) - 1)
+        columns.append(np.concatenate([np.array(part, COLUMN_TYPES[match[1]]) for part in parts]))
+        return b'"%s":%s' % (match[1], dumps({PLACEHOLDER: len(columns) - 1}))
+
+    try:
+        document = orjson.loads(COLUMN.sub(lift, text))
+        return restore(document, columns) if columns else document
+    except (ValueError, OverflowError, LookupError, TypeError, RecursionError) as error:
+        cause = error.msg if isinstance(error, orjson.JSONDecodeError) else error
+        if "memory" in str(cause):
+            raise MemoryError from None
+        raise FormatError(f"its JSON is cut short or damaged ({cause}); copy or record it again") from None
