@@ -3,15 +3,12 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from pyunwind import formats
-from pyunwind.cli import say, tables, transforms
+from pyunwind.cli import reshaping, say, tables
 from pyunwind.errors import UsageError
-from pyunwind.formats.output import STDOUT, check_spares
+from pyunwind.formats.output import STDOUT
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
-
-DEFAULT_ROWS = 30
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,14 +19,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--min-percent", type=float, default=0.5, metavar="P", help="hide smaller nodes of the tree (default: 0.5)"
     )
-    transforms.add_arguments(parser)
+    reshaping.add_arguments(parser)
 
 
 def print_view(profile: "Profile", arguments: argparse.Namespace) -> None:
     is_inverted = any(step.method == "invert" for step in arguments.steps)
     view = arguments.by or ("tree" if is_inverted else "function")
     limit = arguments.limit or None
-    top_limit = DEFAULT_ROWS if arguments.limit is None else limit
+    top_limit = reshaping.top_limit(arguments)
     print(tables.heading(profile))
     if view == "function":
         tables.print_top_functions(profile, top_limit)
@@ -45,15 +42,10 @@ def print_view(profile: "Profile", arguments: argparse.Namespace) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from pyunwind.profile import Profile
-
-    outputs = arguments.output or ([STDOUT] if arguments.format else [])
+    outputs = reshaping.checked_outputs(arguments, [arguments.profile])
     if arguments.by and STDOUT in outputs:
         raise UsageError("--by and the profile cannot both go to standard output: name a file with -o")
-    for path in outputs:
-        formats.check_output(path, arguments.format)
-        check_spares(path, [arguments.profile])
-    profile = Profile.load(arguments.profile)
+    profile = reshaping.load(arguments.profile)
     for step in arguments.steps:
         profile = step.apply(profile)
     for path in outputs:

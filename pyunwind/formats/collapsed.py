@@ -1,6 +1,5 @@
 """Collapsed stacks: on each line the names, oldest first and joined by semicolons, then the weight."""
 
-import re
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -8,54 +7,16 @@ import numpy as np
 
 from pyunwind._core import ffi, lib
 from pyunwind.errors import FormatError
-from pyunwind.formats import foreign
-from pyunwind.frames import Category, Kind, Language
-from pyunwind.tables import KINDS, Calls, Frames, Functions, Metadata, Samples, Stacks, Thread, trees
-from pyunwind.tables.arrays import Column, checked, indices, sums, texts
+from pyunwind.formats import foreign, spellings
+from pyunwind.tables import Calls, Metadata, Samples, Stacks, Thread, trees
+from pyunwind.tables.arrays import Column, checked, sums, texts
 from pyunwind.tables.assembly import EMPTY_STACK, assemble
-from pyunwind.tables.columns import UNCATEGORISED
 from pyunwind.tables.diff import Comparison
 from pyunwind.tables.selection import Selection
 from pyunwind.text import printable
 
 READ_BYTES = 1 << 20
 MAX_LINE_BYTES = 64 << 20
-
-# The format has no field for the kind of a frame. perf's scripts and async-profiler append it to the name.
-SUFFIXES = {
-    "_[k]": (Kind.KERNEL, Language.NATIVE, Category.KERNEL),
-    "_[0]": (Kind.INTERPRETED, Language.JAVA, Category.JAVA),
-    "_[1]": (Kind.COMPILED, Language.JAVA, Category.JAVA),
-    "_[j]": (Kind.COMPILED, Language.JAVA, Category.JAVA),
-    "_[i]": (Kind.INLINED, Language.JAVA, Category.JAVA),
-}
-SUFFIX_LENGTH = 4
-SPELLINGS = [
-    (r"\.py(:\d+)?\)|\.py:\w", (Kind.INTERPRETED, Language.PYTHON, Category.PYTHON)),
-    (r"\.[cm]?[jt]s:\d| node:\w|\A(JS|LazyCompile):", (Kind.COMPILED, Language.JS, Category.JS)),
-    (r"\A([a-z]\w*[./]){2,}[A-Z][\w$/.+]*[.:][a-z<]", (Kind.COMPILED, Language.JAVA, Category.JAVA)),
-    (r"::", (Kind.NATIVE, Language.NATIVE, Category.NATIVE)),
-]
-UNKNOWN = (Kind.NATIVE, "", UNCATEGORISED)
-
-
-def describe(names: list[str]) -> tuple[Functions, Frames]:
-    """A function and a frame for each name, with what its spelling says about it."""
-    spellings = [(re.compile(pattern).search, traits) for pattern, traits in SPELLINGS]
-    bare, described = [], []
-    for name in names:
-        marked = SUFFIXES.get(name[-SUFFIX_LENGTH:]) if len(name) > SUFFIX_LENGTH else None
-        bare.append(name[:-SUFFIX_LENGTH] if marked else name)
-        traits: tuple[Kind, str, str] = marked or UNKNOWN
-        for search, spelled in spellings:
-            if search(name):
-                # perf marks the output of every JIT with _[j], so the spelling knows the language better.
-                traits = marked if marked and marked[0] is Kind.KERNEL else ((marked or spelled)[0], *spelled[1:])
-                break
-        described.append(traits)
-    kind, language, category = np.array(described, object).reshape(-1, 3).T
-    functions = Functions.of(bare, language=texts(map(str, language)), category=texts(map(str, category)))
-    return functions, Frames.of(indices(len(names)), kind=list(map(KINDS.index, kind)))
 
 
 def feed(parser: Any, text: bytes) -> bytes:
@@ -94,7 +55,7 @@ def read(file: IO[bytes]) -> Selection:
         names = ffi.buffer(tree.names, tree.names_size)[:].decode(errors="backslashreplace").split("\n")[:-1]
     sampled = np.flatnonzero(weight)
     samples = Samples.of(np.where(sampled == len(stacks), EMPTY_STACK, sampled), weight=weight[sampled])
-    calls = Calls(*describe(names), stacks)
+    calls = Calls(*spellings.describe(names), stacks)
     calls = foreign.with_generated(calls, foreign.bare_addresses(calls))
     return assemble(calls, [Thread(0, 0, "all threads")], samples, Metadata(event="", timed=False))
 

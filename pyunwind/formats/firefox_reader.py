@@ -13,6 +13,7 @@ from pyunwind.frames import Kind, Language
 from pyunwind.tables import KINDS, Calls, Frames, Functions, Metadata, Samples, Stacks, Thread, transforms
 from pyunwind.tables.arrays import Column, distinct_rows, indices, lookup, texts
 from pyunwind.tables.assembly import DROPPED_STACK, assemble, check_index, validate
+from pyunwind.tables.columns import column
 from pyunwind.tables.selection import Selection
 
 OLDEST_VERSION = 66
@@ -33,7 +34,7 @@ def read_functions(shared: dict[str, Any]) -> Functions:
     else:
         details = {
             "module": pick(pick(strings, shared["resourceTable"]["name"]), table["resource"]),
-            "signature": texts(f"column {column}" if column else "" for column in table["columnNumber"]),
+            "signature": texts(f"column {at}" if at else "" for at in table["columnNumber"]),
             "language": texts(str(Language.JS if is_js else Language.NATIVE) for is_js in table["isJS"]),
         }
     file = pick(pick(strings, shared["sources"]["filename"]), table["source"])
@@ -124,7 +125,7 @@ def read(document: dict[str, Any]) -> Selection:
     origin_ms = 0 if EXTENSION in meta else meta.get("profilingStartTime", 0)
     samples = Samples.of([]).extended(*(read_samples(table, index, origin_ms) for index, table in enumerate(tables)))
     if metadata.event != "alloc":
-        return assemble(calls, threads, samples, metadata)
+        return assemble(calls, threads, replace(samples, address=column(0, np.uint64, len(samples))), metadata)
     if tables and all(EXTENSION in table for table in tables):
         # Times can tie, and whether a free came before or after the next use of its address matters.
         samples = samples.take(np.argsort(np.concatenate([numbers(table[EXTENSION]["rawRow"]) for table in tables])))

@@ -59,14 +59,15 @@ def restore(node: Any, columns: list[Column]) -> Any:
     return columns[node[PLACEHOLDER]] if PLACEHOLDER in node else {k: restore(v, columns) for k, v in node.items()}
 
 
-def load(file: IO[bytes], size: int) -> Any:
-    """The rest of a file of `size` bytes, with the long lists under the keys of COLUMN_TYPES as NumPy arrays."""
-    start = file.tell()
-    file.seek(max(start, size - PIECE_BYTES))
+def check_ending(file: IO[bytes], size: int) -> None:
+    """Most files that were cut short can be refused without reading them."""
+    file.seek(max(0, size - PIECE_BYTES))
     if not file.read().rstrip().endswith((b"}", b"]")):
         raise FormatError("its JSON is cut short; copy or record it again")
-    file.seek(start)
-    text = file.read(size)
+
+
+def load(text: bytes) -> Any:
+    """The document, with the long lists under the keys of COLUMN_TYPES as NumPy arrays."""
     columns: list[Column] = []
 
     def lift(match: re.Match[bytes]) -> bytes:

@@ -1,7 +1,6 @@
 """Writing a file so that it is either whole or untouched."""
 
 import os
-import secrets
 import stat
 import sys
 import zlib
@@ -15,7 +14,7 @@ GZIP_WINDOW = 16 + zlib.MAX_WBITS
 
 
 def gzipped(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    compressor = zlib.compressobj(level=3, wbits=GZIP_WINDOW)
+    compressor = zlib.compressobj(level=1, wbits=GZIP_WINDOW)
     yield from map(compressor.compress, chunks)
     yield compressor.flush()
 
@@ -31,7 +30,7 @@ def cannot_write(path: str, error: OSError) -> Error:
 
 
 def scratch_beside(target: Path) -> Path:
-    return target.with_name(f".pyunwind-{secrets.token_hex(6)}.tmp")
+    return target.with_name(f".pyunwind-{os.urandom(6).hex()}.tmp")
 
 
 def check_writable(path: str) -> None:

@@ -69,14 +69,13 @@ def add_code(profile: Any, calls: Calls, strings: Strings) -> None:
     """Ids are row numbers plus one. A location is a frame."""
     functions, frames = calls.functions, calls.frames
     mapping, modules = distinct_known(functions.module)
-    # A location without a mapping would make pprof look for a binary to symbolise it with.
-    for index, name in enumerate(strings.number([*modules, ""])):
+    # pprof takes the first mapping for the program. Ours is nameless, and holds the functions that have no module.
+    for index, name in enumerate(strings.number(["", *modules])):
         profile.mapping.add(id=index + 1, filename=name, has_functions=1, has_filenames=1, has_line_numbers=1)
-    mapping[mapping < 0] = len(modules)
     columns = strings.number(functions.name), strings.number(functions.file), functions.start_line.tolist()
     for index, (name, file, line) in enumerate(zip(*columns, strict=True)):
         profile.function.add(id=index + 1, name=name, filename=file, start_line=line)
-    columns = frames.function.tolist(), mapping[frames.function].tolist(), frames.line.tolist()
+    columns = frames.function.tolist(), (mapping[frames.function] + 1).tolist(), frames.line.tolist()
     for index, (function, module, line) in enumerate(zip(*columns, strict=True)):
         profile.location.add(id=index + 1, mapping_id=module + 1).line.add(function_id=function + 1, line=line)
 

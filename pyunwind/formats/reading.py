@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from typing import IO, Any, cast
 
 from pyunwind.errors import Error, FormatError
+from pyunwind.formats import collapsed, large_json
 from pyunwind.tables.selection import Selection
 
 MAX_BYTES = 4 << 30
@@ -111,16 +112,13 @@ def from_file(file: IO[bytes]) -> Selection:
     for pattern, what in OTHER_FILES:
         if re.match(pattern, head, re.DOTALL) and not (head.isspace() and len(head) > HEAD_BYTES // 2):
             raise FormatError(f"it is {what}")
+    is_json = JSON_START.match(head)
     if is_packed:
         size = unpacked_size(file, size)
-        peek(file)
-    if JSON_START.match(head):
-        from pyunwind.formats import large_json
-
-        return from_document(large_json.load(file, size))
-    from pyunwind.formats import collapsed
-
-    return collapsed.read(file)
+    elif is_json:
+        large_json.check_ending(file, size)
+    peek(file)
+    return from_document(large_json.load(file.read(size))) if is_json else collapsed.read(file)
 
 
 def read(path: str) -> Selection:

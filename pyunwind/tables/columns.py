@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pyunwind.frames import Kind, Language, Reason
-from pyunwind.tables.arrays import Column, texts
+from pyunwind.tables.arrays import Column
 
 KINDS = list(Kind)
 NATIVE_KIND = KINDS.index(Kind.NATIVE)
@@ -27,7 +27,12 @@ class Table:
         return len(getattr(self, fields(self)[0].name))
 
     def take(self: SomeTable, rows: Column | slice) -> SomeTable:
-        return replace(self, **{name: column[rows] for name, column in self.columns().items()})
+        taken: dict[str, Column] = {}
+        for name, values in self.columns().items():
+            is_constant = taken and len(values) and not values.strides[0]
+            count = len(next(iter(taken.values()), ()))
+            taken[name] = np.broadcast_to(values[:1], count) if is_constant else values[rows]
+        return replace(self, **taken)
 
     def extended(self: SomeTable, *more: SomeTable) -> SomeTable:
         tables = [table.columns() for table in (self, *more)]
@@ -66,7 +71,15 @@ class Functions(Table):
         module, file, signature, language, category = (
             column(values, object, len(name)) for values in (module, file, signature, language, category)
         )
-        return cls(texts(name), module, file, signature, language, category, column(start_line, np.int32, len(name)))
+        return cls(
+            column(name, object, len(name)),
+            module,
+            file,
+            signature,
+            language,
+            category,
+            column(start_line, np.int32, len(name)),
+        )
 
     def identities(self) -> Iterator[tuple[object, ...]]:
         return zip(*(values.tolist() for name, values in self.columns().items() if name != "category"), strict=True)

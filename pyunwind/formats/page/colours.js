@@ -12,6 +12,9 @@ const CATEGORY_COLOURS = new Map([
   ["JIT compiler", [263, 72, 80]],
   ["kernel", [345, 72, 73]],
   ["generated", [72, 48, 66]],
+  ["DOM", [205, 78, 72]],
+  ["Layout", [263, 72, 80]],
+  ["Graphics", [146, 50, 66]],
   ["Idle", [220, 10, 86]],
   ["Other", [26, 72, 76]],
 ]);
@@ -32,6 +35,7 @@ const KIND_SHIFTS = new Map([
   ["stub", [0, -24, 6]],
 ]);
 const NEUTRAL = [220, 8, 84];
+const MATCH_COLOUR = [292, 90, 72];
 
 // A number from 0 to 1 that depends only on the text.
 function scatter(text) {
@@ -42,7 +46,8 @@ function scatter(text) {
 
 const css = ([hue, saturation, lightness]) => `hsl(${hue} ${saturation}% ${lightness}%)`;
 const shifted = (colour, shift) => colour.map((value, index) => value + shift[index]);
-const categoryColour = (name) => CATEGORY_COLOURS.get(name) ?? [160 + scatter(name) * 170, 55, 75];
+const faded = ([hue, saturation, lightness]) => [hue, saturation * 0.4, 54 + lightness * 0.4];
+const categoryColour = (name) => CATEGORY_COLOURS.get(name) ?? [160 + scatter(name) * 110, 55, 75];
 
 // `growth` runs from -1 (gone) to 1 (new).
 function changeColour(growth) {

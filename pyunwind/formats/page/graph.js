@@ -5,7 +5,6 @@ const ROW_PX = 20;
 const MIN_BOX_PX = 0.4;
 const TEXT_INSET_PX = 5;
 const INK = "#17191e";
-const MATCH = "hsl(292 88% 74%)";
 
 class Graph {
   constructor(scroller, canvas) {
@@ -64,6 +63,7 @@ class Graph {
     canvas.height = Math.round(height * devicePixelRatio);
     context.scale(devicePixelRatio, devicePixelRatio);
     context.font = `11.5px ${getComputedStyle(canvas).fontFamily}`;
+    context.letterSpacing = "0.01px"; // turns ligatures off, which would show 0x7f as a product
     context.textBaseline = "middle";
     const top = Math.round(scroller.scrollTop);
     for (const row of this.rows.slice(Math.floor(top / ROW_PX), Math.ceil((top + height) / ROW_PX))) {
@@ -77,13 +77,12 @@ class Graph {
     const width = fullWidth - Math.min(1, fullWidth / 4);
     const isMatch = this.isMatch?.[box.func];
     box.colours ??= {};
-    box.colours[this.colouring] ??= css(boxColour(this.tree, box, this.colouring));
-    context.globalAlpha = box.depth < this.focus.depth || (this.isMatch && !isMatch) ? 0.6 : 1;
-    context.fillStyle = isMatch ? MATCH : box.colours[this.colouring];
+    const colour = (box.colours[this.colouring] ??= boxColour(this.tree, box, this.colouring));
+    const recedes = this.isMatch || box.depth < this.focus.depth;
+    context.fillStyle = css(isMatch ? MATCH_COLOUR : recedes ? faded(colour) : colour);
     context.beginPath();
     context.roundRect(x, y, width, ROW_PX - 1, width > 6 ? 3 : 0);
     context.fill();
-    context.globalAlpha = 1;
     if (box === this.hovered) {
       context.fillStyle = "#0002";
       context.fill();

@@ -1,14 +1,17 @@
-"""The flags that `report` and `diff` share. Each is a method of Profile, and they apply in the order given."""
+"""What `report` and `diff` share. Each transform flag is a method of Profile, and they apply in the order given."""
 
 import argparse
+import os
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from pyunwind.formats import FORMAT_NAMES
+from pyunwind.formats import FORMAT_NAMES, check_output
+from pyunwind.formats.output import STDOUT, check_spares
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
 
+DEFAULT_ROWS = 30
 SECONDS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "m": 60, "h": 3600}
 
 
@@ -70,3 +73,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=["allocated", "retained", "freed", "free-sites"],
         help="which bytes of an allocation profile count (default: retained)",
     )
+
+
+def checked_outputs(arguments: argparse.Namespace, inputs: list[str]) -> list[str]:
+    """The files to write. A format without a file goes to standard output."""
+    outputs: list[str] = arguments.output or ([STDOUT] if arguments.format else [])
+    for path in outputs:
+        check_output(path, arguments.format)
+        check_spares(path, inputs)
+    return outputs
+
+
+def top_limit(arguments: argparse.Namespace) -> int | None:
+    return DEFAULT_ROWS if arguments.limit is None else arguments.limit or None
+
+
+def load(path: str) -> "Profile":
+    # We do no linear algebra, and the threads that NumPy starts for it cost more CPU than a small report.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    from pyunwind.profile import Profile
+
+    return Profile.load(path)
