@@ -31,7 +31,9 @@ typedef enum {
 
 /* `value` and `base` are register numbers. Either may be PU_NO_REGISTER, which holds something unknown. */
 typedef struct {
-    uint8_t operation, value, base;
+    uint8_t operation, value;
+    /* Wider than it needs to be, so that there is no padding and effects compare as bytes. */
+    uint16_t base;
     int32_t amount;
 } pu_effect;
 

@@ -45,6 +45,10 @@ bool pu_path_find(pu_path *path, const pu_path_query *query, uint64_t address) {
         pu_verdict verdict = judge(query, address, &instruction);
         if (verdict == PU_PASS && pass(path, &address, &instruction))
             continue;
+        if (verdict == PU_SKIP) {
+            address += instruction.length;
+            continue;
+        }
         if (verdict == PU_GOAL || (verdict == PU_FALLBACK && !has_fallback)) {
             path->end = address;
             path->last = instruction;
@@ -75,29 +79,82 @@ void pu_path_include_last(pu_path *path) {
     append(&path->effects, path->last.effects, path->last.effect_count);
 }
 
+void pu_path_add_return(pu_path *path, const pu_arch *arch, int32_t size) {
+    enum { WORD = 8 };
+    if (!size && arch->link != PU_NO_REGISTER) {
+        PU_PUSH(path->effects, {PU_SET, PU_DESTINATION, arch->link, 0});
+        return;
+    }
+    if (size)
+        PU_PUSH(path->effects, {PU_LOAD, arch->fp, arch->sp, size - 2 * WORD});
+    size = PU_MAX(size, WORD);
+    PU_PUSH(path->effects, {PU_LOAD, PU_DESTINATION, arch->sp, size - WORD});
+    PU_PUSH(path->effects, {PU_SET, arch->sp, arch->sp, size});
+}
+
 static uint64_t bit(uint8_t reg) {
     return reg < PU_PATH_REGISTER_COUNT ? (uint64_t)1 << reg : 0;
 }
 
-void pu_path_keep(pu_path *path, uint64_t needed) {
+/* What the effects after some point depend on: registers, and stack slots by their offset from sp at that point. */
+typedef struct {
+    uint64_t registers;
+    uint8_t sp;
+    bool every_slot;
+    size_t slot_count;
+    int64_t slots[16];
+} needs;
+
+static bool needs_store(needs *later, const pu_effect *store) {
+    if (later->every_slot || store->base != later->sp)
+        return true;
+    for (size_t i = 0; i < later->slot_count; i++) {
+        if (later->slots[i] == store->amount) {
+            later->slots[i] = later->slots[--later->slot_count];
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Steps back over an effect. False if nothing depends on it. */
+static bool step_back(needs *later, const pu_effect *effect) {
+    bool stores = effect->operation == PU_STORE, from_sp = effect->base == later->sp;
+    if (stores ? !needs_store(later, effect) : !(later->registers & bit(effect->value)))
+        return false;
+    later->registers = stores ? later->registers | bit(effect->value) : later->registers & ~bit(effect->value);
+    later->registers |= bit((uint8_t)effect->base);
+    if (effect->operation == PU_ADD || effect->operation == PU_SUBTRACT)
+        later->registers |= bit((uint8_t)effect->amount);
+    if (!stores && effect->value == later->sp) {
+        later->every_slot |= effect->operation != PU_SET || !from_sp;
+        for (size_t i = 0; i < later->slot_count; i++)
+            later->slots[i] += effect->amount;
+    }
+    if (effect->operation == PU_LOAD && from_sp && later->slot_count < PU_COUNT(later->slots))
+        later->slots[later->slot_count++] = effect->amount;
+    else if (effect->operation == PU_LOAD)
+        later->every_slot = true;
+    return true;
+}
+
+static void keep(pu_path *path, needs later) {
     pu_effect *effects = path->effects.items;
     size_t kept = path->effects.count;
-    for (size_t i = path->effects.count; i--;) {
-        pu_effect effect = effects[i];
-        if (effect.operation == PU_STORE)
-            needed |= bit(effect.value);
-        else if (needed & bit(effect.value))
-            needed &= ~bit(effect.value);
-        else
-            continue;
-        needed |= bit(effect.base);
-        if (effect.operation == PU_ADD || effect.operation == PU_SUBTRACT)
-            needed |= bit((uint8_t)effect.amount);
-        effects[--kept] = effect;
-    }
+    for (size_t i = path->effects.count; i--;)
+        if (step_back(&later, &effects[i]))
+            effects[--kept] = effects[i];
     path->effects.count -= kept;
     if (kept)
         memmove(effects, effects + kept, path->effects.count * sizeof *effects);
+}
+
+void pu_path_keep(pu_path *path, uint64_t registers) {
+    keep(path, (needs){.registers = registers, .sp = PU_NO_REGISTER, .every_slot = true});
+}
+
+void pu_path_keep_return(pu_path *path, const pu_arch *arch) {
+    keep(path, (needs){.registers = bit(arch->sp) | bit(arch->fp) | bit(PU_DESTINATION), .sp = arch->sp});
 }
 
 void pu_path_clear(pu_path *path) {

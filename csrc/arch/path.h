@@ -9,6 +9,7 @@
 
 typedef enum {
     PU_PASS,     /* go on: into both arms of a branch, over a call */
+    PU_SKIP,     /* go on with the next instruction, as if this one were not there */
     PU_DEAD_END, /* try another way */
     PU_FALLBACK, /* an end, if no way reaches a goal */
     PU_GOAL,
@@ -52,7 +53,14 @@ bool pu_path_writes(const pu_path *path, uint8_t reg);
 /* Appends the effects of the last instruction: for a return, the path then ends in the caller. */
 void pu_path_include_last(pu_path *path);
 
+/* Appends the effects of leaving a whole frame of `size` bytes whose top two words are the caller's fp and the return
+ * address. With size 0, of a return instruction where there is no frame. */
+void pu_path_add_return(pu_path *path, const pu_arch *arch, int32_t size);
+
 /* Drops the effects that none of the registers in the mask, nor a store, depends on. */
 void pu_path_keep(pu_path *path, uint64_t registers);
+
+/* Drops the effects, stores included, that have no bearing on the caller's pc, sp and fp. */
+void pu_path_keep_return(pu_path *path, const pu_arch *arch);
 
 void pu_path_clear(pu_path *path);

@@ -18,12 +18,13 @@ static void read_operand(pu_instruction *out, uint8_t into, const pu_x86_fields 
     pu_add_effect(out, x->in_memory ? PU_LOAD : PU_SET, into, x->base, x->displacement);
 }
 
-/* Only stores through sp are followed. Another base may have been changed by an instruction that has no pattern. */
+/* Only stores through sp, and to the return address of a frame, are followed. Another base may have been changed by
+ * an instruction that has no pattern. */
 static void write_operand(pu_instruction *out, uint8_t value, const pu_x86_fields *x) {
     if (!x->in_memory)
         pu_add_effect(out, PU_SET, x->base, value, 0);
-    else if (x->base == PU_RSP)
-        pu_add_effect(out, PU_STORE, value, PU_RSP, x->displacement);
+    else if (x->base == PU_RSP || (x->base == PU_RBP && x->displacement == WORD))
+        pu_add_effect(out, PU_STORE, value, x->base, x->displacement);
 }
 
 /* Prologues. */

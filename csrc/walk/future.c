@@ -4,6 +4,8 @@
  * So it moves to an address that no stack has, and counts as unknown for as long as it is there. */
 #define NOWHERE ((uint64_t)1 << 63)
 
+enum { DEAD_BYTES = 1 << 16 };
+
 static bool is_known(const pu_future *future, uint8_t reg) {
     return reg < PU_PATH_REGISTER_COUNT && (future->known >> reg & 1);
 }
@@ -43,9 +45,14 @@ pu_reason pu_future_word(const pu_future *future, uint64_t address, uint64_t *va
             return future->stores[i].known ? PU_OK : PU_UNKNOWN_REGISTER;
         }
     }
-    if (address < future->walk->sp || address >= NOWHERE / 2)
+    const pu_walk *walk = future->walk;
+    /* What lies just below sp is dead, and a signal may have overwritten it. */
+    if ((address < walk->sp && walk->sp - address <= DEAD_BYTES) || address >= NOWHERE / 2)
         return PU_BAD_FRAME;
-    return pu_sample_word(future->walk->sample, address, value);
+    if (walk->sample)
+        return pu_sample_word(walk->sample, address, value);
+    *value = PU_PROBED_WORD(address);
+    return address < PU_PROBE_LIMIT ? PU_OK : PU_UNREADABLE;
 }
 
 static bool apply(pu_future *future, const pu_effect *effect) {
@@ -79,6 +86,8 @@ bool pu_future_run(pu_future *future, const pu_walk *walk, const pu_effect *effe
     future->values[arch->sp] = walk->sp;
     future->values[arch->fp] = walk->fp;
     future->known = walk->known | (uint64_t)1 << arch->sp;
+    if (!walk->interrupted && arch->link != PU_NO_REGISTER)
+        future->known &= ~((uint64_t)1 << arch->link);
     for (size_t i = 0; i < count; i++)
         if (!apply(future, &effects[i]))
             return false;

@@ -17,6 +17,10 @@ typedef struct {
     size_t store_count;
 } pu_future;
 
+/* A walk with no sample is a probe: reading the word at an address gives this, which shows where it came from. */
+#define PU_PROBED_WORD(address) ((uint64_t)1 << 60 | (uint64_t)(address) << 16)
+#define PU_PROBE_LIMIT ((uint64_t)1 << 40)
+
 /* Replays the effects on the walk's present frame. False if they store more than fits. */
 bool pu_future_run(pu_future *future, const pu_walk *walk, const pu_effect *effects, size_t count);
 

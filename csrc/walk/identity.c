@@ -55,10 +55,27 @@ bool pu_identity_use(pu_walker *walker, uint32_t id) {
     if (identity->retired)
         return false;
     uint32_t generation = identities->epochs.items[identity->epoch].generation;
-    if (identity->generation != generation && identity->witness_count)
-        PU_PUSH(identities->to_check, id);
+    if (identity->generation != generation)
+        pu_identity_doubt(walker, id);
     identity->generation = generation;
     return true;
+}
+
+void pu_identity_doubt(pu_walker *walker, uint32_t id) {
+    pu_identity *identity = &walker->identities.all.items[id];
+    if (identity->queued || !identity->witness_count)
+        return;
+    identity->queued = true;
+    PU_PUSH(walker->identities.to_check, id);
+}
+
+void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness *witnesses, size_t count) {
+    pu_identity *identity = &walker->identities.all.items[id];
+    if (identity->retired || identity->witness_count + count > UINT8_MAX)
+        return;
+    identity->witnesses = pu_reallocate(identity->witnesses, (identity->witness_count + count) * sizeof *witnesses);
+    memcpy(identity->witnesses + identity->witness_count, witnesses, count * sizeof *witnesses);
+    identity->witness_count += (uint8_t)count;
 }
 
 void pu_identity_retire(pu_walker *walker, uint32_t id) {
@@ -104,11 +121,11 @@ static bool covers(const pu_read *read, const pu_witness *witness) {
     return witness->address - read->address <= SHARED_READ_BYTES;
 }
 
-static void plan_reads(pu_identities *identities) {
+static void plan_reads(pu_identities *identities, const uint32_t *ids, size_t count) {
     size_t bytes = 0;
     identities->reads.count = 0;
-    for (size_t i = 0; i < identities->to_check.count; i++) {
-        const pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
+    for (size_t i = 0; i < count; i++) {
+        const pu_identity *identity = &identities->all.items[ids[i]];
         pu_read *read = NULL;
         for (const pu_witness *at = identity->witnesses; at < identity->witnesses + identity->witness_count; at++) {
             if (!read || !covers(read, at)) {
@@ -162,24 +179,53 @@ static void forget_retired(pu_walker *walker) {
     identities->to_forget.count = 0;
 }
 
+void pu_identities_forget_all(pu_resolver *resolver) {
+    pu_identities *identities = &resolver->walker->identities;
+    for (uint32_t id = 1; id < identities->all.count; id++)
+        if (identities->all.items[id].resolver == resolver->id)
+            pu_identity_retire(resolver->walker, id);
+    forget_retired(resolver->walker);
+}
+
+static void check(pu_walker *walker, const uint32_t *ids, size_t count) {
+    pu_identities *identities = &walker->identities;
+    plan_reads(identities, ids, count);
+    if (!identities->reads.count)
+        return;
+    pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
+    walker->totals.checks += identities->reads.count;
+    bool target_gone = is_target_gone(walker);
+    const pu_read *read = identities->reads.items;
+    for (size_t i = 0; i < count; i++) {
+        if (!witnesses_hold(&identities->all.items[ids[i]], &read, target_gone)) {
+            pu_identity_retire(walker, ids[i]);
+            identities->any_failed = true;
+        }
+    }
+}
+
+bool pu_identity_holds(pu_walker *walker, uint32_t id) {
+    pu_identity *identity = &walker->identities.all.items[id];
+    if (pu_identity_use(walker, id) && identity->queued) {
+        identity->queued = false;
+        check(walker, &id, 1);
+    }
+    return !identity->retired;
+}
+
 bool pu_identities_check(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
-    bool all_hold = true;
-    if (identities->to_check.count) {
-        plan_reads(identities);
-        pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
-        walker->totals.checks += identities->reads.count;
-        bool target_gone = is_target_gone(walker);
-        const pu_read *read = identities->reads.items;
-        for (size_t i = 0; i < identities->to_check.count; i++) {
-            uint32_t id = identities->to_check.items[i];
-            if (!witnesses_hold(&identities->all.items[id], &read, target_gone)) {
-                pu_identity_retire(walker, id);
-                all_hold = false;
-            }
-        }
-        identities->to_check.count = 0;
+    size_t count = 0;
+    for (size_t i = 0; i < identities->to_check.count; i++) {
+        pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
+        if (identity->queued)
+            identities->to_check.items[count++] = identities->to_check.items[i];
+        identity->queued = false;
     }
+    check(walker, identities->to_check.items, count);
+    identities->to_check.count = 0;
     forget_retired(walker);
+    bool all_hold = !identities->any_failed;
+    identities->any_failed = false;
     return all_hold;
 }

@@ -26,8 +26,19 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
 /* Notes that the batch relies on the identity. False if it is retired. Cached rules do this themselves. */
 bool pu_identity_use(pu_walker *walker, uint32_t identity);
 
+/* Has the identity checked after this batch, whatever its epoch says. */
+void pu_identity_doubt(pu_walker *walker, uint32_t identity);
+
+/* Checks at once, if a check is due, and retires the identity if it fails. */
+bool pu_identity_holds(pu_walker *walker, uint32_t identity);
+
+void pu_identity_add_witnesses(pu_walker *walker, uint32_t identity, const pu_witness *witnesses, size_t count);
+
 /* For code that the resolver knows to be gone. Its `forget` is called once the batch's sites are named. */
 void pu_identity_retire(pu_walker *walker, uint32_t identity);
+
+/* Calls the resolver's `forget` for each of its identities that is left, as it is released. */
+void pu_identities_forget_all(pu_resolver *resolver);
 
 /* The rest is the walker's side. */
 
@@ -37,7 +48,7 @@ typedef struct {
     /* The epoch's generation when the identity was last queued for a check. */
     uint32_t generation;
     uint8_t witness_count, epoch, resolver;
-    bool retired;
+    bool retired, queued;
 } pu_identity;
 
 typedef struct {
@@ -52,7 +63,7 @@ typedef struct {
     PU_VECTOR(uint32_t) to_check, to_forget;
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
-    bool any_checked_every_batch;
+    bool any_checked_every_batch, any_failed;
     uint64_t generations_begun_ns;
 } pu_identities;
 

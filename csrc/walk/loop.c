@@ -1,4 +1,5 @@
 /* The one loop that walks every language: pc, cached rule, caller. */
+#include "walk/path_rule.h"
 #include "walk/walker.h"
 
 pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp) {
@@ -19,6 +20,8 @@ static pu_reason find_return_address(const pu_walk *walk, const pu_rule *rule, u
 }
 
 pu_reason pu_walk_apply(pu_walk *walk, const pu_rule *rule) {
+    if (rule->kind == PU_RULE_PATH)
+        return pu_path_rule_apply(walk, rule->detail[0]);
     bool by_fp = rule->kind == PU_RULE_FRAME_POINTER;
     if (by_fp && !pu_walk_knows(walk, walk->arch->fp))
         return PU_UNKNOWN_REGISTER;
@@ -83,7 +86,7 @@ static void follow_plain_rules(pu_walk *walk, size_t most) {
     walk->fp = fp;
 }
 
-static pu_reason find_rule(pu_walk *walk, pu_rule *rule) {
+pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule) {
     pu_walker *walker = walk->walker;
     if (walk->pc >= PU_KEY_RETURN)
         return PU_UNKNOWN_CODE;
@@ -108,7 +111,7 @@ static pu_reason find_rule(pu_walk *walk, pu_rule *rule) {
 
 static pu_reason step(pu_walk *walk) {
     pu_rule rule;
-    pu_reason reason = find_rule(walk, &rule);
+    pu_reason reason = pu_walk_find_rule(walk, &rule);
     if (reason != PU_OK)
         return reason;
     if (rule.kind == PU_RULE_LAST) {
@@ -151,7 +154,7 @@ pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample) {
     walk.first_entry = walker->entries.count;
     for (walk.all_registers = false;; walk.all_registers = true) {
         walk.wants_all_registers = false;
-        walk.hotspot_continuation = 0;
+        walk.marks = 0;
         pu_reason reason = run(&walk);
         if (reason == PU_ROOT || !walk.wants_all_registers || walk.all_registers)
             return reason;

@@ -15,6 +15,8 @@ typedef struct {
     uint8_t resolver;
 } pu_site;
 
+#define PU_NO_RUN UINT32_MAX
+
 enum { PU_RANK_RUNTIME, PU_RANK_NATIVE, PU_RANK_GENERATED };
 
 /* A resolver's own struct starts with this one, and is allocated with pu_allocate. Every hook is optional. */
@@ -33,7 +35,8 @@ struct pu_resolver {
     pu_reason (*step)(pu_resolver *self, pu_walk *walk, const pu_rule *rule);
     bool restores_registers;
 
-    /* Returns the run of frames for one of its sites. The site's identity is checked afterwards. */
+    /* Returns the run of frames for one of its sites. The site's identity is checked afterwards.
+     * With PU_NO_RUN the names could not be read, and stacks end before the site. */
     uint32_t (*name)(pu_resolver *self, const pu_site *site);
 
     /* Sees a batch before it is walked, to gather the reads that its misses will need. */

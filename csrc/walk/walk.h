@@ -28,8 +28,8 @@ typedef struct {
      * fails; the walk then starts again with `all_registers`. */
     bool wants_all_registers, all_registers;
 
-    /* Zero at the start of a walk, for resolvers that carry something from frame to frame. */
-    uint64_t hotspot_continuation;
+    /* Zero at the start of a walk: a bit for each resolver that has met a frame which bears on older ones. */
+    uint32_t marks;
 } pu_walk;
 
 static inline bool pu_walk_knows(const pu_walk *walk, uint8_t reg) {
@@ -57,7 +57,7 @@ static inline void pu_walk_emit(pu_walk *walk, uint32_t site) {
  * frame, at least not grown. */
 pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp);
 
-/* Moves to the caller by a fixed-size or frame pointer rule. Emits nothing. */
+/* Moves to the caller by a fixed-size, frame pointer or path rule. Emits nothing. */
 pu_reason pu_walk_apply(pu_walk *walk, const pu_rule *rule);
 
 /* Moves to a frame that a signal interrupted, which may be on another stack. */

@@ -30,6 +30,7 @@ void pu_walker_destroy(pu_walker *walker) {
     for (size_t i = 0; i < walker->resolver_count; i++)
         destroy_resolver(walker->resolvers[i]);
     pu_identities_clear(&walker->identities);
+    pu_interner_clear(&walker->paths);
     free(walker->rules.slots);
     free(walker->sites.items);
     free(walker->entries.items);
@@ -121,8 +122,18 @@ static uint64_t name_new_sites(pu_walker *walker) {
         pu_resolver *resolver = walker->resolvers[site.resolver];
         uint32_t run = resolver->name(resolver, &site);
         walker->sites.items[walker->named_sites].run = run;
+        walker->has_nameless_sites |= run == PU_NO_RUN;
     }
     return pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+}
+
+static void cut_at_nameless_sites(pu_walker *walker) {
+    for (size_t i = 0; i < walker->stacks.count; i++) {
+        pu_stack *stack = &walker->stacks.items[i];
+        for (uint32_t depth = 0; depth < stack->count; depth++)
+            if (walker->sites.items[walker->entries.items[stack->first + depth].site].run == PU_NO_RUN)
+                *stack = (pu_stack){stack->first, depth, PU_UNREADABLE};
+    }
 }
 
 pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask) {
@@ -134,6 +145,8 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
         name_ns += name_new_sites(walker);
         checked = pu_identities_check(walker);
     }
+    if (walker->has_nameless_sites)
+        cut_at_nameless_sites(walker);
     for (size_t i = 0; !checked && i < count; i++)
         walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
     walker->totals.name_ns += name_ns;

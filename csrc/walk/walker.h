@@ -1,6 +1,7 @@
 /* The inside of a walker. */
 #pragma once
 
+#include "base/intern.h"
 #include "walk/resolver.h"
 
 enum { PU_MAX_RESOLVERS = 32 };
@@ -19,6 +20,8 @@ struct pu_walker {
     /* A rule with another stamp must report to its identity before it is used. Never 0. */
     uint16_t stamp;
     pu_identities identities;
+    /* The effects of the paths that rules refer to. */
+    pu_interner paths;
 
     PU_VECTOR(pu_site) sites;
     size_t named_sites;
@@ -28,10 +31,13 @@ struct pu_walker {
     PU_VECTOR(pu_request) requests;
 
     pu_walk_totals totals;
-    bool wants_haste;
+    bool wants_haste, has_nameless_sites;
 };
 
 void pu_walker_restamp(pu_walker *walker);
+
+/* The rule for the walk's pc, from the cache or a resolver. */
+pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule);
 
 /* Appends the sample's frames to the walker's entries. */
 pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample);

@@ -1,0 +1,103 @@
+/* A compiled method's debug records: which methods are inlined at a pc, and at which bytecode each stands. */
+#include "hotspot/hotspot.h"
+
+enum { MAX_INLINE_DEPTH = 1024 };
+
+/* UNSIGNED5: up to five bytes, each worth 64 times the one before; a byte below 192 is the last. */
+static uint32_t read_number(pu_cursor *cursor, bool avoids_zero) {
+    uint32_t sum = 0;
+    for (unsigned shift = 0; shift < 30; shift += 6) {
+        uint8_t byte = pu_cursor_byte(cursor);
+        sum += (uint32_t)(byte - avoids_zero) << shift;
+        if (byte < 192)
+            break;
+    }
+    return sum;
+}
+
+uint32_t hs_read_number(const hs_resolver *hs, pu_cursor *cursor) {
+    return read_number(cursor, hs->layout.numbers_avoid_zero);
+}
+
+size_t pu_hotspot_numbers(const uint8_t *bytes, size_t size, uint32_t *numbers) {
+    size_t count = 0;
+    for (pu_cursor cursor = pu_cursor_over(bytes, size); pu_cursor_left(&cursor);)
+        numbers[count++] = read_number(&cursor, true);
+    return count;
+}
+
+static size_t record_count(const hs_resolver *hs, const hs_blob *blob) {
+    return blob->records.size / hs->layout.code.record_size;
+}
+
+static int64_t record_field(const hs_resolver *hs, const hs_blob *blob, size_t index, pu_field field) {
+    const uint8_t *records = blob->debug + blob->metadata.size + blob->scopes.size;
+    return hs_signed_field(records + index * hs->layout.code.record_size, field);
+}
+
+static uint64_t record_pc(const hs_resolver *hs, const hs_blob *blob, size_t index) {
+    return blob->code_start + (uint64_t)record_field(hs, blob, index, hs->layout.code.record_pc_offset);
+}
+
+static uint32_t record_scope(const hs_resolver *hs, const hs_blob *blob, size_t index) {
+    return index < record_count(hs, blob) ? (uint32_t)record_field(hs, blob, index, hs->layout.code.record_scope) : 0;
+}
+
+static size_t first_record_from(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    size_t low = 0, high = record_count(hs, blob);
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (record_pc(hs, blob, middle) < pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint32_t hs_scope_at(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    size_t index = first_record_from(hs, blob, pc);
+    return index < record_count(hs, blob) && record_pc(hs, blob, index) == pc ? record_scope(hs, blob, index) : 0;
+}
+
+/* A scope starts with the offset of its caller's scope, the method's index in the metadata, and its bci plus one. */
+static bool decode_scopes(hs_resolver *hs, const hs_blob *blob, uint32_t scope) {
+    uint64_t method = 0;
+    for (size_t depth = 0; scope; depth++) {
+        pu_cursor cursor = pu_cursor_over(blob->debug + blob->metadata.size, blob->scopes.size);
+        pu_cursor_take(&cursor, scope);
+        scope = hs_read_number(hs, &cursor);
+        size_t index = (size_t)hs_read_number(hs, &cursor) - 1;
+        int32_t bci = (int32_t)(hs_read_number(hs, &cursor) - 1);
+        if (cursor.failed || index >= blob->metadata.size / HS_WORD || depth == MAX_INLINE_DEPTH)
+            return false;
+        method = pu_load(blob->debug + index * HS_WORD, HS_WORD);
+        PU_PUSH(hs->scopes, {method, bci});
+    }
+    return method == blob->method;
+}
+
+uint32_t hs_scope_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, bool approximate, const char *how) {
+    size_t first = hs->scopes.count;
+    if (!decode_scopes(hs, blob, scope)) {
+        hs->scopes.count = first;
+        PU_PUSH(hs->scopes, {blob->method, HS_NO_BCI});
+        approximate = false;
+    }
+    return hs_java_site(hs, how,
+                        (hs_unnamed){.first = (uint32_t)first,
+                                     .count = (uint32_t)(hs->scopes.count - first),
+                                     .identity = blob->subject.identity,
+                                     .kind = PU_KIND_COMPILED,
+                                     .approximate = approximate});
+}
+
+/* A record stands at the end of the code that it describes. Slow paths and handlers come after the last one. */
+uint32_t hs_interrupted_site(hs_resolver *hs, const hs_blob *blob, uint64_t pc, const char *how) {
+    if (pc < blob->frame_complete || pc >= blob->stubs)
+        return hs_scope_site(hs, blob, 0, false, how);
+    bool everywhere = hs->layout.records_everywhere;
+    size_t index = first_record_from(hs, blob, pc + everywhere);
+    uint32_t scope = record_scope(hs, blob, index);
+    return hs_scope_site(hs, blob, scope, scope && !everywhere && record_pc(hs, blob, index) != pc, how);
+}

@@ -1,0 +1,183 @@
+/* Rules for stubs, adapters and intrinsics. They have no metadata to speak of, so their code is followed, through
+ * jumps from one to another, until it returns or hands over to a Java method. */
+#include "hotspot/hotspot.h"
+
+/* The unrolled ciphers run for tens of thousands of instructions before they return. */
+enum { SEARCH_BUDGET = 200000 };
+
+typedef struct {
+    hs_resolver *hs;
+    const hs_blob *blob;
+    bool unreadable;
+} search;
+
+/* The stub that holds an address, or NULL for a method or the interpreter. */
+static const hs_blob *stub_at(search *state, uint64_t address) {
+    hs_blob *blob;
+    if (hs_in_code(state->blob, address))
+        return state->blob;
+    if (hs_find_blob(state->hs, address, &blob) != PU_OK || blob->kind <= HS_INTERPRETER || !hs_in_code(blob, address))
+        return NULL;
+    return state->blob = blob;
+}
+
+static const uint8_t *fetch(void *context, uint64_t address, size_t *size) {
+    search *state = context;
+    if (!stub_at(state, address))
+        return NULL;
+    const uint8_t *code = hs_code_at(state->hs, address, size);
+    state->unreadable |= !code;
+    return code;
+}
+
+static bool jumps_through_memory(const pu_instruction *instruction) {
+    return instruction->effects[0].operation == PU_LOAD;
+}
+
+/* These two rewrite their own return address or frames, so they are only followed as far as their first call. */
+static bool ends_at_call(const hs_blob *blob) {
+    return blob->kind == HS_DEOPTIMIZER || blob->kind == HS_SAFEPOINT_HANDLER;
+}
+
+static pu_verdict judge(void *context, uint64_t address, const pu_instruction *instruction) {
+    search *state = context;
+    const hs_blob *blob = state->blob;
+    (void)address;
+    switch (instruction->flow) {
+    case PU_FLOW_RETURN: return PU_GOAL;
+    case PU_FLOW_CALL: return ends_at_call(blob) ? PU_GOAL : PU_PASS;
+    case PU_FLOW_JUMP: return stub_at(state, instruction->destination) ? PU_PASS : PU_FALLBACK;
+    case PU_FLOW_INDIRECT_JUMP:
+        /* An intrinsic's jump table is followed by its cases. */
+        if (blob->kind == HS_ROUTINES && jumps_through_memory(instruction))
+            return PU_SKIP;
+        return blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES ? PU_FALLBACK : PU_GOAL;
+    default: return PU_PASS;
+    }
+}
+
+static void drop_effects(pu_path *path, pu_operation operation, uint8_t base, uint8_t value) {
+    size_t kept = 0;
+    for (size_t i = 0; i < path->effects.count; i++) {
+        pu_effect effect = path->effects.items[i];
+        if (effect.operation != operation || effect.base != base || (value != PU_NO_REGISTER && effect.value != value))
+            path->effects.items[kept++] = effect;
+    }
+    path->effects.count = kept;
+}
+
+/* A handler is entered with its frame whole, and the pc that threw in a register. Where that is fetched from the
+ * thread, which a sample does not hold, the return address that was popped into it before is the same. */
+void hs_add_throw(hs_resolver *hs, pu_path *path) {
+    drop_effects(path, PU_LOAD, hs->machine->thread, hs->machine->exception_pc);
+    PU_PUSH(path->effects, {PU_SET, PU_DESTINATION, hs->machine->exception_pc, 0});
+}
+
+/* The deoptimiser's last call fills the interpreter frames that the code before it has laid out. */
+static bool is_unpacking(hs_resolver *hs, const hs_blob *blob, uint64_t return_address) {
+    return blob->kind == HS_DEOPTIMIZER && return_address == hs_after_call(hs, blob, HS_LAST_CALL);
+}
+
+static const char *give_up(pu_rule *rule, pu_reason reason, const char *how) {
+    rule->kind = PU_RULE_LAST;
+    rule->detail[0] = reason;
+    return how;
+}
+
+static const char *leave_whole_frame(hs_resolver *hs, const hs_blob *blob, uint64_t return_address, pu_rule *rule) {
+    if (is_unpacking(hs, blob, return_address))
+        return give_up(rule, PU_DEOPTIMIZING, "stub, replacing a compiled frame with interpreted ones");
+    pu_path_add_return(&hs->path, hs->arch, blob->frame_size);
+    pu_path_rule_make(hs->base.walker, &hs->path, rule);
+    return "stub, at its call into the JVM: the frame's size";
+}
+
+static const char *leave_by_jump(hs_resolver *hs, const hs_blob *blob) {
+    pu_path *path = &hs->path;
+    bool indirect = path->last.flow == PU_FLOW_INDIRECT_JUMP;
+    if (indirect && (blob->kind == HS_THROWER || blob->kind == HS_ROUTINES)) {
+        hs_add_throw(hs, path);
+        return "stub: followed the code to its jump to an exception handler";
+    }
+    if (indirect && blob->kind == HS_CATCHER)
+        pu_path_include_last(path);
+    else
+        pu_path_add_return(path, hs->arch, 0);
+    return "stub: followed the code to a jump that leaves it";
+}
+
+static const char *make_rule(search *state, pu_rule *rule) {
+    hs_resolver *hs = state->hs;
+    pu_path *path = &hs->path;
+    const hs_blob *blob = stub_at(state, path->end);
+    if (!blob)
+        return give_up(rule, PU_CODE_CHANGED, "stub that is gone");
+    if (path->last.flow == PU_FLOW_CALL)
+        return leave_whole_frame(hs, blob, path->end + path->last.length, rule);
+    /* A stub that redirects its return still has the same caller. */
+    drop_effects(path, PU_STORE, hs->arch->fp, PU_NO_REGISTER);
+    const char *how = "stub: followed the code to its return";
+    if (path->last.flow == PU_FLOW_RETURN)
+        pu_path_include_last(path);
+    else
+        how = leave_by_jump(hs, blob);
+    if (blob->kind == HS_ADAPTERS && path->last.flow == PU_FLOW_INDIRECT_JUMP)
+        hs_make_custom(rule, HS_ADAPTER, pu_path_rule_keep(hs->base.walker, path));
+    else
+        pu_path_rule_make(hs->base.walker, path, rule);
+    return how;
+}
+
+/* Thawing moves sp about, but fp is the entry frame's from the first instruction until the last two. */
+static bool resolve_continuation_stub(hs_resolver *hs, const hs_blob *blob, pu_rule *rule) {
+    const pu_path *path = &hs->path;
+    bool restores_fp = pu_path_writes(path, hs->arch->fp) && path->effects.count > 2;
+    if (blob->kind != HS_CONTINUATION_ROUTINES || !restores_fp)
+        return false;
+    hs->continuation_code_start = blob->code_start;
+    hs->continuation_code_end = blob->code_end;
+    hs_make_custom(rule, HS_CONTINUATION_STUB, 0);
+    return true;
+}
+
+pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
+    search state = {.hs = hs, .blob = blob};
+    const char *how;
+    hs->path.effects.count = 0;
+    if (!walk->interrupted && ends_at_call(blob) && hs_in_code(blob, walk->pc - 1))
+        how = leave_whole_frame(hs, blob, walk->pc, rule);
+    else if (!pu_path_find(&hs->path, &(pu_path_query){hs->arch, &state, fetch, judge, SEARCH_BUDGET}, walk->pc))
+        how = give_up(rule, PU_NO_UNWIND_INFO, "stub with no way out of its code");
+    else if (resolve_continuation_stub(hs, blob, rule))
+        how = "continuation stub: the frames on the heap, then the entry frame that fp points to";
+    else
+        how = make_rule(&state, rule);
+    if (state.unreadable)
+        return PU_UNREADABLE;
+    bool has_routines = blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES;
+    rule->site = hs_stub_site(hs, has_routines ? hs_stub_name(hs, blob, walk->pc) : blob->name, how);
+    return PU_OK;
+}
+
+/* Adapters move sp to make room for arguments. A compiled caller's own sp is kept in a register for the interpreter.
+ * The interpreter and the call stub do not need theirs: they go by fp. */
+pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
+    pu_future future;
+    uint64_t pc, sp = walk->sp + !walk->interrupted, fp;
+    pu_walk_emit(walk, rule->site);
+    bool known =
+        pu_path_rule_replay(walk, rule->detail[1], &future) && pu_future_register(&future, PU_DESTINATION, &pc);
+    hs_blob *caller = NULL;
+    if (known && hs_find_blob(hs, pc &= walk->walker->code_mask, &caller) != PU_OK)
+        return PU_BAD_FRAME;
+    if (known && caller->kind != HS_INTERPRETER && pc != hs->call_stub_return)
+        known = pu_future_register(&future, hs->layout.interpreter.sender_sp_register, &sp);
+    if (!known) {
+        walk->wants_all_registers = true;
+        return PU_UNKNOWN_REGISTER;
+    }
+    walk->known = 0;
+    if (pu_future_register(&future, hs->arch->fp, &fp))
+        pu_walk_set_fp(walk, fp);
+    return pu_walk_return(walk, pc, sp);
+}
