@@ -1,0 +1,34 @@
+import argparse
+import fcntl
+import shlex
+import sys
+
+from tests.rig import cross, guest, image
+from tests.support.runtimes import JDKS
+
+
+def whole_proof(steps):
+    """The live tests, then the stepping harness on each JDK, and with signed return addresses."""
+    stepping = f"python -m tests.stepping --steps {steps} --jdk"
+    commands = ["python -m pytest -q tests/aarch64/test_live.py", *(f"{stepping} {version}" for version in JDKS)]
+    commands.append(f"{stepping} 25 -- -XX:UseBranchProtection=pac-ret")
+    return "".join(f"echo '== {command}'; {command} || status=1\n" for command in commands) + "exit ${status:-0}"
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.rig", description=sys.modules[__package__].__doc__)
+    parser.add_argument("--cpu", choices=guest.CPUS, default="max", help="plain has no pointer authentication")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--steps", type=int, default=200_000, help="for each JDK, when no command is given")
+    parser.add_argument("command", nargs="*", help="after --: what to run in the guest instead of the whole proof")
+    options = parser.parse_args()
+    image.FOLDER.mkdir(parents=True, exist_ok=True)
+    with open(image.FOLDER / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        image.build()
+        command = shlex.join(options.command) or whole_proof(options.steps)
+        cross.stage(JDKS if "stepping" in command else ())
+        return guest.run(command, options.cpu, options.cores)
+
+
+sys.exit(main())
