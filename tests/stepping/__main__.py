@@ -1,0 +1,37 @@
+import argparse
+import sys
+
+from pyunwind.frames import Reason
+from tests.stepping import jvm
+from tests.stepping.report import Report
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.stepping", description=sys.modules[__package__].__doc__)
+    parser.add_argument("--jdk", type=int, required=True)
+    parser.add_argument("--steps", type=int, default=100_000)
+    parser.add_argument(
+        "--workload", action="append", default=[], help="a class of tests/stepping/java, or Class.method"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--program", action="store_true", help="FLAGS are a whole java command line, to step instead")
+    parser.add_argument("--show", type=int, default=20, help="how many distinct faults to describe")
+    parser.add_argument("flags", nargs="*", metavar="FLAGS", help="for the JVM, after --")
+    return parser.parse_args()
+
+
+def main():
+    options = parse_arguments()
+    report = Report(lambda text: len(report.descriptions) <= options.show and print(text, end="\n\n", flush=True))
+    try:
+        if options.program:
+            jvm.step_program(options.jdk, report, options.flags, options.steps, options.seed)
+        else:
+            with jvm.driven(options.jdk, report, options.workload, options.flags, options.seed) as (stepper, _):
+                stepper.step_marked_calls(options.steps)
+    finally:
+        print(report.summary())
+    return bool(report.wrong or set(report.reasons) - {Reason.DEOPTIMIZING})
+
+
+sys.exit(main())

@@ -1,0 +1,70 @@
+"""What a run met: counts by kind of code, and one description of each distinct fault."""
+
+import re
+from collections import Counter
+
+from pyunwind.frames import Kind
+
+
+class Report:
+    def __init__(self, show=None):
+        self.steps = self.bursts = self.signals = 0
+        self.kinds, self.wrong, self.incomplete = Counter(), Counter(), Counter()
+        self.reasons = Counter()
+        self.descriptions = []
+        self._show = show
+
+    def add_fault(self, fault, code, instruction, stack, describe):
+        """`fault` says what is wrong. Without one, the stack is only incomplete."""
+        last = stack.frames[-1] if stack.frames else None
+        if code.startswith("native"):
+            below = next((frame for frame in stack.frames if frame.kind is not Kind.NATIVE), None)
+            place = f"{code} above {below and (below.name if below.kind is Kind.STUB else below.kind)}"
+        else:
+            place = f"{code} at `{instruction.shape}`"
+        if fault:
+            counts, key = self.wrong, f"{re.match('[a-z ]+', fault)[0].strip()} in {place}"
+        else:
+            self.reasons[stack.reason] += 1
+            end = last and (last.name if last.kind is Kind.STUB else last.kind)
+            counts, key = self.incomplete, f"{stack.reason} after {end} in {code if len(stack.frames) > 1 else place}"
+        counts[key] += 1
+        if counts[key] == 1:
+            self.descriptions.append(f"{'WRONG' if fault else 'INCOMPLETE'}: {key}\n  {fault or ''}\n{describe()}")
+            if self._show:
+                self._show(self.descriptions[-1])
+
+    def summary(self):
+        lines = [f"{count:9} {kind}" for kind, count in sorted(self.kinds.items())]
+        for word, counts in (("wrong", self.wrong), ("incomplete", self.incomplete)):
+            lines += [f"{count:9} {word}: {key}" for key, count in counts.most_common(40)]
+        lines.append(
+            f"{self.steps} steps in {self.bursts} bursts, through {self.signals} signals: "
+            f"{self.wrong.total()} wrong, {self.incomplete.total()} incomplete"
+            + "".join(f", {count} of them {reason}" for reason, count in self.reasons.items())
+        )
+        return "\n".join(lines)
+
+
+def describe(tracee, registers, stack, trail):
+    """The frames, the registers, the stack's top, and the instructions that led here and that come next."""
+    machine = tracee.machine
+    pc, sp = registers[machine.pc], registers[machine.sp]
+    lines = [
+        f"    {frame.pc or 0:#x} sp {frame.sp or 0:#x} {frame.kind} {frame.name}"
+        f"{f':{frame.line}' * bool(frame.line)}{' (approximate)' * frame.approximate}"
+        for frame in stack.frames[:14]
+    ]
+    lines.append(f"    {len(stack.frames)} frames, then: {stack.reason}")
+    values = [f"{name}={value:x}" for name, value in registers.items()]
+    lines += ["  " + " ".join(values[start : start + 7]) for start in range(0, len(values), 7)]
+    lines.append("  at sp: " + " ".join(f"{tracee.word(sp + 8 * slot):x}" for slot in range(8)))
+    for address in trail:
+        lines += _listing(tracee, address, 1, "ran")
+    lines += _listing(tracee, pc, 10, "   ")
+    return "\n".join(lines).replace(f"      {pc:#x} ", f"  =>  {pc:#x} ")
+
+
+def _listing(tracee, address, count, mark):
+    instructions = tracee.machine.capstone.disasm_lite(tracee.read(address, 15 * count), address, count)
+    return [f"  {mark} {at:#x} {mnemonic} {operands}" for at, _, mnemonic, operands in instructions]
