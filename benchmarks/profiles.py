@@ -3,7 +3,7 @@
     python benchmarks/profiles.py [--converter JFRCONV_OR_JAR] [--collapsed FILE]... [--samples N]...
 
 `scale` builds profiles of each size and times every step in a fresh process. `convert` times the command line against
-async-profiler's converter, on generated files and on any that are named.
+async-profiler's converter, on generated files and on any that are named. `page` times the flame graph in Chromium.
 """
 
 import argparse
@@ -28,6 +28,13 @@ FUNCTION_COUNT = 20_000
 THREAD_COUNT = 16
 CHAIN = 10
 NAMES = [f"org.example.module{n % 97}.Service{n // 12}.handleRequest{n % 12}" for n in range(FUNCTION_COUNT)]
+PAGE_ACTIONS = {
+    "zoom": "zoomTo(graph.rows[30][0])",
+    "reset": "byId('reset').click()",
+    "search": "byId('search').value = 'Service12'; search()",
+    "invert": "byId('invert').click()",
+    "thread": "byId('thread').selectedIndex = 1; rebuild()",
+}
 
 
 def call_tree(node_count, random):
@@ -132,9 +139,28 @@ def write_collapsed(folder):
         path.write_bytes(b"".join(lines))
 
 
+def time_page(folder):
+    """In headless Chromium, with an empty network. Each time runs until the next frame is on the screen."""
+    from playwright.sync_api import sync_playwright
+
+    launcher = Path(folder, "chromium")
+    launcher.write_text('#!/bin/sh\nexec unshare --map-root-user --net chromium "$@"\n')
+    launcher.chmod(0o755)
+    print(f"\n{'flame graph, ms':16}" + "".join(f"{name:>9}" for name in ["open", *PAGE_ACTIONS]))
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=launcher) as browser:
+        for node_count in (100_000, 1_000_000):
+            generate(node_count, node_count).save(f"{folder}/page.html")
+            page = browser.new_page(viewport={"width": 1600, "height": 1000})
+            page.goto(f"file://{folder}/page.html")
+            timed = "async () => { const start = %s; await new Promise((done) => requestAnimationFrame(() => "
+            timed += "setTimeout(done))); return performance.now() - start; }"
+            starts = ["0", *(f"performance.now(); {action}" for action in PAGE_ACTIONS.values())]
+            print(f"{node_count:10,} nodes" + "".join(f"{page.evaluate(timed % start):9.0f}" for start in starts))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--only", choices=["scale", "convert"])
+    parser.add_argument("--only", choices=["scale", "convert", "page"])
     parser.add_argument("--converter", type=os.path.abspath, help="async-profiler's jfrconv or jfr-converter.jar")
     parser.add_argument("--collapsed", type=os.path.abspath, action="append", default=[], help="convert this too")
     parser.add_argument("--samples", type=int, action="append", help="default: 100,000, 1 million and 10 million")
@@ -148,12 +174,14 @@ def main():
     if arguments.write_collapsed:
         return write_collapsed(arguments.write_collapsed)
     with tempfile.TemporaryDirectory() as folder:
-        if arguments.only != "convert":
+        if arguments.only in (None, "scale"):
             scale(arguments.samples or [100_000, 1_000_000, 10_000_000], folder)
-        if arguments.only != "scale":
+        if arguments.only in (None, "convert"):
             run([sys.executable, __file__, "--write-collapsed", folder])
             generated = sorted(map(str, Path(folder).glob("generated-*")), key=os.path.getsize)
             convert(generated + arguments.collapsed, arguments.converter, arguments.rounds, folder)
+        if arguments.only in (None, "page"):
+            time_page(folder)
     return None
 
 

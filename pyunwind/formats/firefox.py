@@ -1,7 +1,7 @@
 """Writing the Firefox Profiler's processed format, which is also our lossless file.
 
 What the format has no place for goes under a "pyunwind" key in the table that it extends. The Firefox Profiler ignores
-those keys, and drops them when it rewrites a table, so they never go stale.
+those keys.
 """
 
 import os

@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pyunwind.errors import FormatError
-from pyunwind.formats import foreign
-from pyunwind.formats.firefox import EXTENSION, EXTENSION_VERSION, PROCESSED_VERSION
+from pyunwind.formats import firefox_versions, foreign
+from pyunwind.formats.firefox import EXTENSION
 from pyunwind.formats.large_json import numbers
 from pyunwind.frames import Kind, Language
 from pyunwind.tables import KINDS, Calls, Frames, Functions, Metadata, Samples, Stacks, Thread, transforms
@@ -15,12 +14,6 @@ from pyunwind.tables.arrays import Column, distinct_rows, indices, lookup, texts
 from pyunwind.tables.assembly import DROPPED_STACK, assemble, check_index, validate
 from pyunwind.tables.columns import column
 from pyunwind.tables.selection import Selection
-
-OLDEST_VERSION = 66
-
-
-class VersionError(FormatError):
-    """The file is sound, but older or newer than this reader."""
 
 
 def pick(values: Column, index: Any, missing: object = "") -> Column:
@@ -34,7 +27,7 @@ def read_functions(shared: dict[str, Any]) -> Functions:
     else:
         details = {
             "module": pick(pick(strings, shared["resourceTable"]["name"]), table["resource"]),
-            "signature": texts(f"column {at}" if at else "" for at in table["columnNumber"]),
+            "signature": texts(f"column {at}" if at > 0 else "" for at in numbers(table["columnNumber"])),
             "language": texts(str(Language.JS if is_js else Language.NATIVE) for is_js in table["isJS"]),
         }
     file = pick(pick(strings, shared["sources"]["filename"]), table["source"])
@@ -105,20 +98,9 @@ def read_metadata(meta: dict[str, Any]) -> Metadata:
     return Metadata("wall", 1000 / meta["interval"], start_time, duration_ms / 1000, str(meta.get("product", "")))
 
 
-def check_version(meta: dict[str, Any]) -> None:
-    version = meta["preprocessedProfileVersion"]
-    if version > PROCESSED_VERSION or (EXTENSION in meta and meta[EXTENSION]["version"] > EXTENSION_VERSION):
-        raise VersionError("it is a Firefox Profiler file from a newer program than this; upgrade pyunwind")
-    if version < OLDEST_VERSION:
-        raise VersionError(
-            f"it is a Firefox Profiler file of version {version}, and pyunwind reads {OLDEST_VERSION} to "
-            f"{PROCESSED_VERSION}; open it in the Firefox Profiler and save it again"
-        )
-
-
 def read(document: dict[str, Any]) -> Selection:
+    firefox_versions.to_our_version(document)
     meta, entries = document["meta"], document["threads"]
-    check_version(meta)
     metadata, calls = read_metadata(meta), read_calls(document["shared"], meta)
     threads = [Thread(number_of(entry["pid"]), number_of(entry["tid"]), entry["name"]) for entry in entries]
     tables = [entry["nativeAllocations" if metadata.event == "alloc" else "samples"] for entry in entries]

@@ -1,5 +1,6 @@
 """JSON whose bulk is long columns of numbers, which would take ten times the memory as Python objects."""
 
+import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -11,6 +12,7 @@ from pyunwind.errors import FormatError
 from pyunwind.tables.arrays import Column
 
 PIECE_BYTES = 1 << 18
+MAX_PARSED_GROWTH = 64
 MIN_COLUMN_BYTES = 1 << 10
 
 COLUMN_TYPES = {
@@ -45,7 +47,11 @@ def numbers(values: Any, dtype: Any = np.int32) -> Column:
 
 def pieces(text: bytes, start: int, end: int) -> Iterator[list[float]]:
     while start < end:
+        # orjson crashes where memory runs out, so NumPy must find that out first.
+        np.empty(PIECE_BYTES * MAX_PARSED_GROWTH, np.uint8)
         stop = comma if (comma := text.find(b",", start + PIECE_BYTES, end)) >= 0 else end
+        if stop - start > 2 * PIECE_BYTES:
+            raise ValueError("a number is too long")
         yield orjson.loads(b"[%s]" % text[start:stop].replace(b"null", b"-1"))
         start = stop + 1
 
@@ -76,10 +82,8 @@ def load(text: bytes) -> Any:
         return b'"%s":%s' % (match[1], dumps({PLACEHOLDER: len(columns) - 1}))
 
     try:
-        document = orjson.loads(COLUMN.sub(lift, text))
+        document = json.loads(COLUMN.sub(lift, text).decode(errors="replace"))
         return restore(document, columns) if columns else document
     except (ValueError, OverflowError, LookupError, TypeError, RecursionError) as error:
-        cause = error.msg if isinstance(error, orjson.JSONDecodeError) else error
-        if "memory" in str(cause):
-            raise MemoryError from None
+        cause = error.msg if isinstance(error, json.JSONDecodeError) else error
         raise FormatError(f"its JSON is cut short or damaged ({cause}); copy or record it again") from None

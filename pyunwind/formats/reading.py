@@ -68,13 +68,13 @@ def spooled(stream: IO[bytes], cleanup: ExitStack) -> IO[bytes]:
     return copy
 
 
-def unpacked_size(file: IO[bytes], packed_size: int) -> int:
+def unpacked_size(file: IO[bytes], packed: IO[bytes]) -> int:
     """Unpacks without keeping anything, so that a damaged or oversized file costs no memory."""
     size = 0
     while chunk := file.read(CHUNK_BYTES):
         if (size := size + len(chunk)) > MAX_BYTES:
             raise too_large()
-        if size > max(ALWAYS_UNPACKED_BYTES, packed_size * MAX_EXPANSION):
+        if size > max(ALWAYS_UNPACKED_BYTES, packed.tell() * MAX_EXPANSION):
             raise FormatError(f"it unpacks to over {MAX_EXPANSION} times its size; if it is a profile, gunzip it first")
     return size
 
@@ -87,7 +87,7 @@ def peek(file: IO[bytes]) -> bytes:
 
 
 def from_document(document: Any) -> Selection:
-    from pyunwind.formats import firefox_reader, gecko
+    from pyunwind.formats import firefox_reader, firefox_versions, gecko
 
     keys = set(document) if isinstance(document, dict) else set()
     if not {"meta", "threads"} <= keys:
@@ -95,26 +95,26 @@ def from_document(document: Any) -> Selection:
         raise FormatError(f"it is {next(known, f'JSON, but no profile; {READABLE}')}")
     try:
         return (firefox_reader.read if "preprocessedProfileVersion" in document["meta"] else gecko.read)(document)
-    except firefox_reader.VersionError:
+    except firefox_versions.VersionError:
         raise
     except (LookupError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error)[:200]
         raise FormatError(f"it is a damaged Firefox profile ({cause}); save or record it again") from None
 
 
-def from_file(file: IO[bytes]) -> Selection:
-    size = file.seek(0, os.SEEK_END)
+def from_file(raw: IO[bytes]) -> Selection:
+    size = raw.seek(0, os.SEEK_END)
     if size > MAX_BYTES:
         raise too_large()
-    if is_packed := peek(file).startswith(b"\x1f\x8b"):
-        file = cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
+    is_packed = peek(raw).startswith(b"\x1f\x8b")
+    file = cast(IO[bytes], gzip.GzipFile(fileobj=raw, mode="rb")) if is_packed else raw
     head = peek(file)
     for pattern, what in OTHER_FILES:
         if re.match(pattern, head, re.DOTALL) and not (head.isspace() and len(head) > HEAD_BYTES // 2):
             raise FormatError(f"it is {what}")
     is_json = JSON_START.match(head)
     if is_packed:
-        size = unpacked_size(file, size)
+        size = unpacked_size(file, raw)
     elif is_json:
         large_json.check_ending(file, size)
     peek(file)

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 
+from pyunwind.formats.foreign import ADDRESS
 from pyunwind.frames import Category, Kind, Language
 from pyunwind.tables import KINDS, Frames, Functions
 from pyunwind.tables.arrays import Column, indices, texts
@@ -19,12 +20,14 @@ SUFFIXES = {
 }
 SUFFIX_LENGTH = 4
 
-# The first pattern that is found decides. Java's is the quickest to try, and keeps clear of file names.
+# The first pattern that is found decides.
 SPELLINGS = [
-    (r"\A([a-z]\w*[./]){2,}[A-Z][\w$/.+]*[.:](?!(py|[cm]?[jt]s)\b)[a-z<]", Kind.COMPILED, Language.JAVA, Category.JAVA),
     (r"\.py[:)]", Kind.INTERPRETED, Language.PYTHON, Category.PYTHON),
-    (r"\.[cm]?[jt]s[:)]| node:\w|\A(JS|LazyCompile):", Kind.COMPILED, Language.JS, Category.JS),
+    (r"\.[cm]?[jt]s[:)]", Kind.COMPILED, Language.JS, Category.JS),
+    (r"\A([a-z]\w*[./]){2,}[A-Z][\w$/.+]*[.:][a-z<]", Kind.COMPILED, Language.JAVA, Category.JAVA),
+    (r"\A(JS|LazyCompile):| node:\w", Kind.COMPILED, Language.JS, Category.JS),
     (r"::", Kind.NATIVE, Language.NATIVE, Category.NATIVE),
+    (rf"\A{ADDRESS.pattern}\Z", Kind.GENERATED, Language.NATIVE, Category.GENERATED),
 ]
 
 

@@ -16,6 +16,8 @@ from pyunwind.tables.selection import Recording, Selection
 NO_FRAMES = "[no frames]"
 INCOMPLETE_PREFIX = "[incomplete: "
 
+MAX_SECONDS = 2**63 / 1e9
+
 EMPTY_STACK = -1
 DROPPED_STACK = -2
 """For a row that no view counts. It can still free a block."""
@@ -42,6 +44,11 @@ def validate(calls: Calls, threads: Sequence[Thread], samples: Samples, metadata
         raise FormatError("a sample's weight is negative or not a number")
     if np.any(samples.weight >= 2**63):
         raise FormatError("a sample's weight is above 2^63")
+    period = 1 / metadata.rate if metadata.rate else 0
+    if not all(0 <= value < MAX_SECONDS for value in (metadata.rate, period, metadata.start_time, metadata.duration)):
+        raise FormatError("its rate, start time or duration is out of range")
+    if not 0 <= metadata.lost < 2**63:
+        raise FormatError("its count of lost samples is out of range")
 
 
 def encodable(text: str) -> str:
