@@ -29,7 +29,7 @@ class Compilations:
     def _add(self, fields):
         start, kind = int(fields["address"], 16), fields.get("compile_kind")
         holder, method, _ = html.unescape(fields["method"]).split()
-        compiler = "native wrapper" if kind == "c2n" else fields["compiler"].upper() + (" OSR" if kind == "osr" else "")
+        compiler = (fields.get("compiler", "").upper() or "native wrapper") + " OSR" * (kind == "osr")
         new = Compilation(start, start + int(fields["size"]), f"{holder}.{method}", compiler)
         first = last = bisect.bisect(self._code, (start,))
         first -= first > 0 and self._code[first - 1].end > start

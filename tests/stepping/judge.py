@@ -42,12 +42,9 @@ class Judge:
         return None
 
     def _judge_edges(self, java):
-        exact = not any(frame.approximate for frame in java)
-        # Best effort may leave out inlined frames, but all that it shows must still be callers.
         for callee, caller in pairwise(java):
-            if exact or not (caller.approximate or (callee.approximate and callee.kind is Kind.INLINED)):
-                if fault := self._judge_edge(caller.name, caller.line, callee.name):
-                    return fault
+            if not caller.approximate and (fault := self._judge_edge(caller.name, caller.line, callee.name)):
+                return fault
         return None
 
     def _judge_edge(self, caller, line, callee):

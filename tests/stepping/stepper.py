@@ -57,9 +57,11 @@ class Burst:
         )
 
     def step(self):
-        """False at one of the driver's marks."""
+        """False at the driver's end mark."""
         stop = self.tracee.step()
-        if stop in (BEGIN, END):
+        if stop == BEGIN:
+            stop = self.tracee.step()
+        if stop == END:
             return False
         registers = self.tracee.registers()
         if stop != TRAP:
@@ -83,7 +85,7 @@ class Burst:
         if goal is None or goal is frames[0]:
             return self.step()
         with self.tracee.breakpoint(goal.pc), self.tracee.interrupt_after(self.stepper.patience):
-            stop = self.tracee.run(until=(TRAP, INTERRUPTED, BEGIN, END))
+            stop = self.tracee.run(until=(TRAP, INTERRUPTED, END))
         self.registers = self.tracee.registers()
         self.shadow.skip_to(goal.sp)
         self._instructions.clear()

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 CLASS = re.compile(r"(?:\w+ )*(?:class|interface) ([^\s<]+)")
 METHOD = re.compile(r"  (?:\S.*? )??([^\s(]+)\(.*;$")
-INSTRUCTION = re.compile(r" +(\d+): (invoke\w+|new|getstatic|putstatic|ldc\w*|a?newarray)?")
+INSTRUCTION = re.compile(r" +(\d+): (invoke\w+)?")
 LINE = re.compile(r" +line (\d+): (\d+)")
 
 ANYTHING = "*"
@@ -25,18 +25,26 @@ def disassemble(javap, classes, options=()):
     return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
 
 
+def _called_name(caller, opcode, target):
+    """In full if the instruction names the very method, and bare if the receiver decides."""
+    holder, _, name = target.split()[1].partition(":")[0].replace('"', "").rpartition(".")
+    if opcode not in ("invokestatic", "invokespecial"):
+        return name
+    return f"{holder.replace('/', '.') or caller.rpartition('.')[0]}.{name}"
+
+
 class CallGraph:
     def __init__(self, listing):
         self.classes = set()
         self.calls = {}
-        """For each method and line, the bare names that it invokes there. Overloads are taken together."""
+        """For each method and line, the names that it invokes there. Overloads are taken together."""
         holder, method, invokes, lines = None, None, [], []
         for text in [*listing.splitlines(), "}"]:
             if match := LINE.match(text):
                 lines.append((int(match[2]), int(match[1])))
             elif match := INSTRUCTION.match(text):
-                if (match[2] or "").startswith("invoke"):
-                    invokes.append((int(match[1]), text.partition("// ")[2]))
+                if match[2]:
+                    invokes.append((int(match[1]), match[2], text.partition("// ")[2]))
             elif not text.startswith("   "):
                 if method:
                     self._add(f"{holder}.{method}", invokes, sorted(lines))
@@ -54,8 +62,8 @@ class CallGraph:
         calls = self.calls.setdefault(method, defaultdict(set))
         for _, line in lines:
             calls[line] |= set()
-        for index, target in invokes:
-            name = ANYTHING if LINKED.search(target) else re.search(r'([^\s.:"]+)"?:\(', target)[1]
+        for index, opcode, target in invokes:
+            name = ANYTHING if LINKED.search(target) else _called_name(method, opcode, target)
             start = max((start for start, _ in lines if start <= index), default=None)
             for line in [None, *(line for at, line in lines if at == start)]:
                 calls[line].add(name)
@@ -69,4 +77,8 @@ class CallGraph:
         if calls is None:
             return False
         names = calls.get(line) or () if line in calls or len(calls) > 1 else calls.get(None, ())
-        return callee.rpartition(".")[2] in names or ANYTHING in names or bool(CALLED_BY_THE_JVM.fullmatch(callee))
+        bare = callee.rpartition(".")[2]
+        if callee in names or bare in names or ANYTHING in names or CALLED_BY_THE_JVM.fullmatch(callee):
+            return True
+        # A class that is named may inherit the method.
+        return any(name.endswith(f".{bare}") and name not in self.calls for name in names)

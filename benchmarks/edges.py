@@ -1,0 +1,106 @@
+"""Records real programs, and checks each sampled call from one Java method to another against the caller's bytecode.
+
+python -m benchmarks.edges --jdk 17 [--seconds 20] [--asprof PATH] [WORKLOAD ...] [-- JVM flags]
+"""
+
+import argparse
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import numpy as np
+
+import pyunwind
+from benchmarks import workloads
+from pyunwind.frames import Language
+from tests.support.bytecode import CallGraph, disassemble
+from tests.support.runtimes import jdk
+
+RATE = 1000
+# With native frames shown under Java ones, a stack of async-profiler's that is whole starts in one of these.
+ROOTS = re.compile(r"(__)?(GI___)?clone3?|thread_start|start_thread|.*libc\.so.*|_start")
+JAVA_ROOTS = re.compile(r"(Compile|Database|words)\.main|.*(Thread|Handler)\.run")
+
+
+def stacks_of(profile):
+    """Each distinct stack, oldest frame first, as (name, line, is Java), with its number of samples."""
+    calls = profile.selection.calls
+    functions, frames = calls.functions, calls.frames
+    is_java = functions.language[frames.function] == Language.JAVA.value
+    described = list(zip(functions.name[frames.function], frames.line.tolist(), is_java.tolist(), strict=True))
+    parents, stack_frames = calls.stacks.parent.tolist(), calls.stacks.frame.tolist()
+    for row, count in zip(*np.unique(profile.samples.stack, return_counts=True), strict=True):
+        stack = []
+        while row >= 0:
+            stack.append(described[stack_frames[row]])
+            row = parents[row]
+        yield stack[::-1], int(count)
+
+
+def edges_of(stack):
+    java = [frame for frame in stack if frame[2]]
+    return {(caller, line or None, callee) for (caller, line, _), (callee, _, _) in zip(java, java[1:], strict=False)}
+
+
+def check(profile, version, class_path):
+    stacks = [(stack, edges_of(stack), count) for stack, count in stacks_of(profile)]
+    edges = set().union(*(edges for _, edges, _ in stacks))
+    classes = {name.rpartition(".")[0] for edge in edges for name in edge[::2] if "/" not in name}
+    graph = CallGraph(disassemble(jdk(version) / "bin/javap", sorted(classes), ["-cp", class_path]))
+    checked = {edge for edge in edges if graph.knows(edge[0])}
+    impossible = {edge for edge in checked if not graph.allows(*edge)}
+    wrong, incomplete, faults = 0, 0, Counter()
+    for stack, its_edges, count in stacks:
+        found = [f"impossible: {a}:{line} -> {b}" for a, line, b in its_edges & impossible]
+        wrong += count * bool(found)
+        if stack and stack[0][0].startswith("[incomplete"):
+            incomplete += count
+            found.append(f"{stack[0][0]} under {stack[1][0] if stack[1:] else 'nothing'}")
+        faults.update(dict.fromkeys(found, count))
+    total = sum(count for _, _, count in stacks)
+    summary = (
+        f"{total} samples, {len(checked)} distinct edges checked ({len(edges - checked)} more from generated classes), "
+        f"{wrong} wrong, {incomplete} incomplete ({incomplete / total:.3%})"
+    )
+    return wrong, [summary, *(f"    {count:6} {fault}" for fault, count in faults.most_common(15))]
+
+
+def async_profiler_misses(asprof, pid, seconds):
+    command = [asprof, "-d", seconds, "-e", "cpu", "-i", f"{10**6 // RATE}us", "-o", "collapsed", pid]
+    output = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True).stdout
+    total = missed = 0
+    for stack, count in re.findall(r"^(.+) (\d+)$", output, re.MULTILINE):
+        root = stack.partition(";")[0]
+        total += int(count)
+        missed += int(count) * (not ROOTS.fullmatch(root) and not JAVA_ROOTS.fullmatch(root))
+    return f"async-profiler: {missed} of {total} samples miss the root ({missed / total:.3%})"
+
+
+def main():
+    words, flags = (sys.argv[1:], []) if "--" not in sys.argv else _split(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--jdk", type=int, required=True)
+    parser.add_argument("--seconds", type=int, default=20)
+    parser.add_argument("--asprof", help="async-profiler's launcher, to record a second run of each program with")
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", default=list(workloads.WORKLOADS))
+    options = parser.parse_args(words)
+    any_wrong = False
+    for name in options.names:
+        with workloads.start(name, options.jdk, flags) as workload, pyunwind.attach(workload.pid) as process:
+            profile = process.record(duration=options.seconds, rate=RATE)
+        wrong, lines = check(profile, options.jdk, workloads.WORKLOADS[name](options.jdk).class_path)
+        print(f"JDK {options.jdk} {name}:", "\n".join(lines), flush=True)
+        any_wrong |= bool(wrong)
+        if options.asprof:
+            with workloads.start(name, options.jdk, flags) as workload:
+                print("   ", async_profiler_misses(options.asprof, workload.pid, options.seconds), flush=True)
+    return any_wrong
+
+
+def _split(words):
+    return words[: words.index("--")], words[words.index("--") + 1 :]
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,64 @@
+"""Three real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
+
+H2 and Clojure are Debian's `libh2-java` and `clojure`. javac compiles java.util from the JDK's own sources.
+"""
+
+import zipfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.build import CACHE, built, compile_java
+from tests.support.runtimes import jdk
+from tests.support.workloads import Workload
+
+PROGRAMS = Path(__file__).parent / "programs"
+JARS = Path("/usr/share/java")
+
+
+class Program(NamedTuple):
+    class_path: str
+    arguments: list[str]
+
+
+def class_path(*parts):
+    return ":".join(map(str, parts))
+
+
+def javac(version):
+    folder = CACHE / f"javac-input-{version}"
+    base = folder / "java.base" if version > 8 else folder
+    if not folder.exists():
+        with zipfile.ZipFile(jdk(version) / ("lib/src.zip" if version > 8 else "src.zip")) as sources:
+            sources.extractall(folder, [n for n in sources.namelist() if (folder / n).parent == base / "java/util"])
+    (folder / "classes").mkdir(exist_ok=True)
+    options = ["-nowarn", "-d", folder / "classes", *["--patch-module", f"java.base={base}"] * (version > 8)]
+    # Before JDK 9 the compiler is not among the JDK's own classes.
+    classes = class_path(compile_java(PROGRAMS / "Compile.java"), jdk(version) / "lib/tools.jar")
+    return Program(classes, ["Compile", *options, *sorted(base.glob("java/util/*.java"))])
+
+
+def h2(version):
+    return Program(class_path(compile_java(PROGRAMS / "Database.java"), JARS / "h2.jar"), ["Database"])
+
+
+def clojure(version):
+    jars = [JARS / f"{name}.jar" for name in ("clojure", "spec.alpha", "core.specs.alpha")]
+
+    def compile_into(folder):
+        options = ["-cp", class_path(PROGRAMS, folder, *jars), f"-Dclojure.compile.path={folder}"]
+        return [jdk(8) / "bin/java", *options, "clojure.lang.Compile", "words"]
+
+    return Program(class_path(built([PROGRAMS / "words.clj"], compile_into), *jars), ["words"])
+
+
+WORKLOADS = {"javac": javac, "h2": h2, "clojure": clojure}
+
+
+def command(name, version, flags=()):
+    program = WORKLOADS[name](version)
+    return [jdk(version) / "bin/java", *flags, "-cp", program.class_path, *program.arguments]
+
+
+def start(name, version, flags=()):
+    """`with start("h2", 17) as workload:` gives its `pid`, and kills it on leaving."""
+    return Workload(command(name, version, flags))
