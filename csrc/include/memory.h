@@ -15,6 +15,13 @@ typedef struct {
 /* The memory of a live process. Reading allocates nothing and takes no lock. */
 pu_memory *pu_memory_create_live(int pid);
 
+/* A file by offset. It owns the descriptor, and once that is closed nothing can be read. */
+pu_memory *pu_memory_create_file(int descriptor);
+void pu_memory_close_file(pu_memory *file);
+
+/* Bytes by offset. They are not copied. */
+pu_memory *pu_memory_create_bytes(const void *bytes, size_t size);
+
 void pu_memory_destroy(pu_memory *memory);
 
 /* Reads all `size` bytes, or fails. */

@@ -1,0 +1,65 @@
+/* ELF files, their symbols and their line tables. All is read lazily, and addresses are the file's own. */
+#pragma once
+
+#include "include/arch.h"
+#include "include/memory.h"
+
+typedef struct pu_elf pu_elf;
+typedef struct pu_symbols pu_symbols;
+
+/* A part of a memory. It is empty if it does not exist. */
+typedef struct {
+    pu_memory *memory;
+    uint64_t offset, size;
+} pu_extent;
+
+typedef struct {
+    /* The span of all loaded segments, and of the executable ones. */
+    uint64_t start, end, code_start, code_end;
+    uint64_t entry;
+    uint64_t build_id_address;
+    uint8_t build_id[64];
+    uint8_t build_id_size;
+} pu_elf_summary;
+
+typedef struct {
+    pu_extent bytes;
+    uint64_t address;
+    bool compressed;
+} pu_section;
+
+/* Reads a file, or with `loaded_at` the image whose header lies there in a process. NULL unless it is a 64-bit
+ * little-endian ELF file. `memory` is not owned. */
+pu_elf *pu_elf_open(pu_memory *memory, uint64_t loaded_at);
+void pu_elf_close(pu_elf *elf);
+const pu_elf_summary *pu_elf_summarize(const pu_elf *elf);
+
+/* How far the file is moved if `size` bytes of code from `offset` on are mapped at `address`. */
+bool pu_elf_bias(const pu_elf *elf, uint64_t address, uint64_t offset, uint64_t size, uint64_t *bias);
+
+/* A loaded image has no sections. */
+pu_section pu_elf_section(pu_elf *elf, const char *name);
+
+/* The address of a dynamic symbol that the file defines, by its hash table, or 0. */
+uint64_t pu_elf_export(pu_elf *elf, const char *name);
+void pu_elf_dynamic_symbols(pu_elf *elf, pu_extent *symbols, pu_extent *strings);
+
+typedef struct {
+    uint64_t start, end;
+    /* Not terminated. It holds until the table's next call. */
+    const char *name;
+    size_t name_size;
+} pu_symbol;
+
+/* NULL if the table is empty, unreadable or larger than PU_MAX_SYMBOLS. */
+enum { PU_MAX_SYMBOLS = 16777216 };
+pu_symbols *pu_symbols_create(pu_extent symbols, pu_extent strings);
+void pu_symbols_destroy(pu_symbols *symbols);
+
+/* The function that holds an address, or else the next one. Of several names for it, the most public. One without a
+ * size ends where the next begins. */
+bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found);
+
+/* The next defined symbol of any kind whose name starts with `prefix`, or with `whole` equals it. `position` starts
+ * at 0. */
+bool pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole, size_t *position, pu_symbol *found);

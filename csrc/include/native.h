@@ -1,0 +1,52 @@
+/* The resolver for native code, and for generated code that no runtime owns. */
+#pragma once
+
+#include "include/elf_file.h"
+#include "include/walk.h"
+
+/* Its requests. */
+enum {
+    PU_NATIVE_WANTS_MAPPINGS, /* an address lies in no known code */
+    PU_NATIVE_WANTS_TABLES,   /* the module whose id is the address needs pu_native_add_table, if it has any */
+    PU_NATIVE_NAMER_FAILED,
+};
+
+typedef struct {
+    uint64_t start, end;
+} pu_range;
+
+typedef struct {
+    /* 0 for generated code. In a module, addresses are the file's own. */
+    uint32_t module;
+    uint64_t address;
+    /* By the unwind tables, or else just the address. */
+    pu_range function;
+    /* The answer, and whether it holds for the whole function. */
+    uint32_t run;
+    bool is_uniform;
+} pu_name_query;
+
+/* Called once for each distinct function, or each distinct line where there are lines. False if it failed. */
+typedef bool (*pu_namer)(void *context, pu_name_query *query);
+
+pu_resolver *pu_native_create(pu_namer namer, void *context);
+
+/* Returns the module's id. `elf` must live until the module is removed. */
+uint32_t pu_native_add_module(pu_resolver *native, pu_elf *elf, uint64_t bias);
+void pu_native_remove_module(pu_resolver *native, uint32_t module);
+
+/* Whether the module is still loaded, going by the target's memory. */
+bool pu_native_check_module(pu_resolver *native, uint32_t module);
+
+/* Adds an .eh_frame that no header points to, or a .debug_frame. */
+void pu_native_add_table(pu_resolver *native, uint32_t module, pu_section section, bool is_debug_frame);
+
+/* Replaces the executable ranges that belong to no module. */
+void pu_native_set_generated(pu_resolver *native, const pu_range *ranges, size_t count);
+
+/* While the caller reports every new mapping, in order with the samples, nothing is checked or asked for. */
+void pu_native_follow(pu_resolver *native, bool following);
+
+/* The run of one frame. Text is terminated, and empty for none. */
+uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,
+                       const char *file, const char *category, uint32_t line, pu_kind kind, bool approximate);

@@ -1,0 +1,56 @@
+/* Sites. The names themselves come from the namer, which knows where symbols are kept and how to demangle them. */
+#include "native/resolver.h"
+
+/* The namer fails if a signal's exception, such as Ctrl-C's, is raised inside it. */
+enum { NAMER_ATTEMPTS = 3 };
+
+uint32_t pu_native_site(pu_native *native, pu_module *module, uint64_t address, const pu_fde *fde, const char *how) {
+    uint32_t site = fde ? (uint32_t)pu_map_get(&module->sites, fde->function.start) : 0;
+    if (site && native->base.walker->sites.items[site].how == how)
+        return site;
+    return pu_site_create(&native->base, how, address, module ? module->id : 0);
+}
+
+static bool ask_namer(pu_native *native, pu_name_query *query) {
+    for (int attempt = 0; attempt < NAMER_ATTEMPTS; attempt++) {
+        if (native->namer(native->namer_context, query))
+            return true;
+        pu_ask(&native->base, PU_NATIVE_NAMER_FAILED, 0);
+    }
+    return false;
+}
+
+uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
+    pu_native *native = (pu_native *)self;
+    pu_module *module = native->modules.items[site->key[1]];
+    uint64_t address = site->key[0];
+    pu_name_query query = {.module = (uint32_t)site->key[1], .address = address, .function = {address, address + 1}};
+    pu_fde fde;
+    bool has_fde = module && pu_module_fde(module, address, &fde);
+    if (has_fde) {
+        uint64_t named = pu_map_get(&module->sites, fde.function.start);
+        if (named)
+            return pu_walker_site_run(self->walker, (uint32_t)named);
+        query.function = fde.function;
+    }
+    if (!ask_namer(native, &query))
+        return pu_native_run(self, "(unnamed)", "", "", "", "native", 0, PU_KIND_NATIVE, false);
+    if (has_fde && query.is_uniform)
+        pu_map_put(&module->sites, fde.function.start, self->walker->named_sites);
+    return query.run;
+}
+
+uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,
+                       const char *file, const char *category, uint32_t line, pu_kind kind, bool approximate) {
+    pu_names *names = native->walker->names;
+    pu_function function = {.language = PU_LANGUAGE_NATIVE};
+    function.name = pu_names_text(names, name);
+    function.signature = pu_names_text(names, signature);
+    function.module = pu_names_text(names, module);
+    function.file = pu_names_text(names, file);
+    function.category = pu_names_text(names, category);
+    pu_frame frame = {
+        .function = pu_names_function(names, &function), .line = line, .kind = kind, .approximate = approximate};
+    uint32_t frame_id = pu_names_frame(names, &frame);
+    return pu_names_run(names, &frame_id, 1);
+}

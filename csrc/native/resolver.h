@@ -1,0 +1,73 @@
+/* The inside of the native resolver. */
+#pragma once
+
+#include "base/intern.h"
+#include "native/cfi.h"
+#include "walk/walker.h"
+
+enum { PU_MAX_TABLES = 3, PU_MAX_FINGERPRINT_BYTES = 2048 };
+
+typedef struct {
+    uint32_t id, identity;
+    pu_elf *elf;
+    uint64_t bias;
+
+    pu_cfi_table tables[PU_MAX_TABLES];
+    size_t table_count;
+    /* Its tables are opened, and its fingerprint is checked in every batch, once a walk has come through it. */
+    bool is_used, has_asked_for_tables;
+
+    /* Bytes in the target that tell this file from another at the same address. */
+    uint64_t fingerprint_address;
+    size_t fingerprint_size;
+    uint8_t *fingerprint;
+
+    /* By function start: a site that serves the whole function. */
+    pu_map sites;
+    /* By rule key, each plus one: the interned row, and how far fp is above sp. */
+    pu_map rows, fp_distances;
+} pu_module;
+
+typedef struct {
+    pu_range range;
+    pu_module *module;
+} pu_code_region;
+
+typedef struct {
+    pu_resolver base;
+    pu_namer namer;
+    void *namer_context;
+
+    /* By id. Removed ones are NULL. */
+    PU_VECTOR(pu_module *) modules;
+    /* Those that are loaded. */
+    PU_VECTOR(pu_code_region) regions;
+    PU_VECTOR(pu_range) generated;
+    bool following;
+    /* By page: when the mappings were last asked for on its account. */
+    pu_map asked_ns;
+
+    pu_interner rows;
+    PU_VECTOR(pu_read) reads;
+    PU_VECTOR(uint8_t) read_bytes;
+} pu_native;
+
+static inline bool pu_range_holds(pu_range range, uint64_t address) {
+    return address >= range.start && address < range.end;
+}
+
+/* modules.c */
+pu_module *pu_native_module_at(const pu_native *native, uint64_t address);
+bool pu_native_is_generated(const pu_native *native, uint64_t address);
+/* False if the module turns out to be gone. */
+bool pu_native_use_module(pu_native *native, pu_module *module);
+void pu_native_check_modules(pu_resolver *self, const pu_sample *samples, size_t count);
+/* PU_ASKED, or PU_UNKNOWN_CODE if the mappings are fresh enough for this address. */
+pu_reason pu_native_ask_for_mappings(pu_native *native, uint64_t address);
+void pu_native_free_modules(pu_native *native);
+/* The function that holds one of the file's addresses. */
+bool pu_module_fde(pu_module *module, uint64_t address, pu_fde *fde);
+
+/* naming.c */
+uint32_t pu_native_site(pu_native *native, pu_module *module, uint64_t address, const pu_fde *fde, const char *how);
+uint32_t pu_native_name(pu_resolver *self, const pu_site *site);

@@ -1,0 +1,32 @@
+/* A cache of the pages of a memory whose bytes do not change. Only the pages that are touched get read. */
+#pragma once
+
+#include "base/cursor.h"
+#include "base/map.h"
+#include "base/vector.h"
+#include "include/elf_file.h"
+
+enum { PU_VIEW_PAGE = 4096, PU_VIEW_MAX_BYTES = 16 << 20 };
+
+/* Set `memory` in a zeroed view. */
+typedef struct {
+    pu_memory *memory;
+    pu_map pages;
+    PU_VECTOR(uint8_t) joined;
+} pu_view;
+
+/* Up to `size` bytes: fewer if the rest cannot be read. They hold until the view's next call. */
+pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size);
+
+/* The same, from `at` within an extent and not past its end. */
+static inline pu_cursor pu_view_within(pu_view *view, pu_extent extent, uint64_t at, uint64_t size) {
+    return pu_view_some(view, extent.offset + at, at < extent.size ? PU_MIN(size, extent.size - at) : 0);
+}
+
+/* Copies all `size` bytes, or fails. */
+bool pu_view_copy(pu_view *view, pu_extent extent, uint64_t at, void *into, size_t size);
+
+/* A C string without its terminator, cut off at `limit` bytes. */
+pu_cursor pu_view_text(pu_view *view, pu_extent extent, uint64_t at, size_t limit);
+
+void pu_view_clear(pu_view *view);
