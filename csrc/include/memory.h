@@ -14,6 +14,8 @@ typedef struct {
 
 /* The memory of a live process. Reading allocates nothing and takes no lock. */
 pu_memory *pu_memory_create_live(int pid);
+/* Whether the kernel refuses us every read of it. */
+bool pu_memory_is_forbidden(pu_memory *live);
 
 /* A file by offset. It owns the descriptor, and once that is closed nothing can be read. */
 pu_memory *pu_memory_create_file(int descriptor);

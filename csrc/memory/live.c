@@ -44,10 +44,19 @@ static void gather(pu_memory *memory, pu_read *reads, size_t count) {
     }
 }
 
-static bool is_gone(pu_memory *memory) {
+static int probe(pu_memory *memory) {
     uint8_t byte;
     errno = 0;
-    return !read_some(memory, 0, &byte, 1) && errno == ESRCH;
+    return read_some(memory, 0, &byte, 1) ? 0 : errno;
+}
+
+static bool is_gone(pu_memory *memory) {
+    return probe(memory) == ESRCH;
+}
+
+bool pu_memory_is_forbidden(pu_memory *live) {
+    int error = probe(live);
+    return error == EPERM || error == EACCES || error == ENOSYS;
 }
 
 pu_memory *pu_memory_create_live(int pid) {

@@ -29,6 +29,7 @@ def make_builder() -> FFI:
         flags.append("-Werror")
     ffi = FFI()
     ffi.cdef("".join(declarations(header, seen) for header in HEADERS))
+    ffi.cdef('extern "Python" bool pu_python_namer(void *, pu_name_query *);')
     ffi.set_source(
         "pyunwind._core._binding",
         "\n".join(f'#include "include/{header.name}"' for header in HEADERS),

@@ -1,10 +1,13 @@
 """What every kind of target offers."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 from pyunwind._core.arch import Arch
 from pyunwind._core.memory import Memory
+
+T = TypeVar("T")
 
 
 class Mapping(NamedTuple):
@@ -47,3 +50,13 @@ class Target(ABC):
     def thread_name(self, tid: int) -> str:
         """The kernel's name for a thread, which is cut off at 15 bytes. Empty if it is not known."""
         return ""
+
+    def recall(self, key: str, compute: Callable[["Target"], T]) -> T | None:
+        """A small fact, fit for JSON, that takes much reading to find, such as a function's name.
+
+        A snapshot keeps the fact in place of what `compute` read, and gives None for one that it lacks.
+        """
+        return compute(self)
+
+    def close(self) -> None:  # noqa: B027
+        """Let go of open files."""

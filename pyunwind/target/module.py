@@ -1,0 +1,92 @@
+"""One loaded ELF file: a program, a library or the vDSO."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+from pyunwind._core import lib
+from pyunwind.frames import Category
+from pyunwind.target.base import Mapping, Target
+from pyunwind.target.elf import Elf, Section
+from pyunwind.target.symbols.demangling import demangle
+from pyunwind.target.symbols.tables import Symbols, open_debug_file
+
+T = TypeVar("T")
+
+
+def open_elf(target: Target, code: Mapping, header_address: int) -> Elf | None:
+    """The file behind a mapping, or else what is left of it in memory: all but its sections."""
+    file = target.open_mapped(code) if code.path.startswith("/") else None
+    if file or not header_address:
+        return Elf.open(file)
+    return Elf.open(target.memory, header_address)
+
+
+class Module:
+    def __init__(self, target: Target, code: Mapping, header_address: int, elf: Elf, bias: int) -> None:
+        self.path = code.path
+        self.name = os.fsencode(os.path.basename(code.path)).decode(errors="replace")
+        self.bias = bias
+        self.start: int = (elf.summary.start + bias) % 2**64
+        self.end: int = (elf.summary.end + bias) % 2**64
+        self.build_id = elf.build_id
+        self.elf = elf
+        self._target = target
+        self._origin = (code, header_address)
+        self._key = f"{self.name} {self.build_id or self.start}"
+        self._symbols: Symbols | None = None
+        self._default_category: str = Category.NATIVE
+        self._categories: list[tuple[str, str]] = []
+        self._unwind_sections: list[tuple[Section, bool]] = []
+
+    def exported(self, name: str) -> int | None:
+        address = lib.pu_elf_export(self.elf.pointer, name.encode())
+        return address + self.bias if address else None
+
+    def lookup(self, name: str) -> int | None:
+        """The address of a symbol, exported or not."""
+        if exported := self.exported(name):
+            return exported
+        address = self._recall(f"symbol {name}", lambda symbols: symbols.lookup(name))
+        return None if address is None else address + self.bias
+
+    def symbols(self, prefix: str) -> dict[str, int]:
+        """The addresses of all symbols whose mangled names start so."""
+        found = self._recall(f"symbols {prefix}", lambda symbols: symbols.starting_with(prefix)) or {}
+        return {name: address + self.bias for name, address in found.items()}
+
+    def set_categories(self, default: Category, prefixes: Iterable[tuple[str, Category]]) -> None:
+        """File this module's functions under the first prefix that their demangled name has."""
+        self._default_category = default
+        self._categories = list(prefixes)
+
+    def _recall(self, key: str, compute: Callable[[Symbols], T]) -> T | None:
+        def from_target(source: Target) -> T:
+            if self._symbols is None:
+                elf = self.elf if source is self._target else open_elf(source, *self._origin) or self.elf
+                self._symbols = Symbols(source, elf, self.path)
+            return compute(self._symbols)
+
+        return self._target.recall(f"{self._key} {key}", from_target)
+
+    def unwind_sections(self) -> list[tuple[Section, bool]]:
+        """The tables that no program header points to, each with whether it is a .debug_frame."""
+        debug_frame = self.elf.section(".debug_frame")
+        if not debug_frame and (debug_file := open_debug_file(self._target, self.elf, self.path)):
+            debug_frame = debug_file.section(".debug_frame")
+        candidates = [(self.elf.section(".eh_frame"), False), (debug_frame, True)]
+        self._unwind_sections = [(section, is_debug) for section, is_debug in candidates if section]
+        return self._unwind_sections
+
+    def describe(self, query: Any) -> tuple[str, str, str, str, int]:
+        """Name, signature, file, category and line for a `pu_name_query`, whose `is_uniform` this sets."""
+        address, start, end = query.address, query.function.start, query.function.end
+        functions = self._recall(f"functions {start:x}-{end:x}", lambda symbols: symbols.functions(start, end)) or []
+        holders = [function for function in functions if function[0] <= address < function[1] and function[2]]
+        query.is_uniform = not functions or any(low <= start and end <= high for low, high, _ in holders)
+        name, signature = demangle(holders[0][2]) if holders else (f"{self.name}+{start:#x}", "")
+        matches = (category for prefix, category in self._categories if name.startswith(prefix))
+        return name, signature, "", next(matches, self._default_category), 0
+
+    def __repr__(self) -> str:
+        return f"Module({self.path!r}, start={self.start:#x})"

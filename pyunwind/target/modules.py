@@ -1,0 +1,151 @@
+"""The code in a target: keeps the native resolver in step with the mappings, and answers its questions."""
+
+from collections.abc import Callable, Iterator
+from types import TracebackType
+from typing import Any
+
+from pyunwind._core import ffi, lib
+from pyunwind._core.walker import Walker
+from pyunwind.target.base import Mapping, Target
+from pyunwind.target.module import Module, open_elf
+
+__all__ = ["Module", "Modules"]
+
+Key = tuple[int, int, int, str]
+"""What the pieces of one executable segment share, however mprotect has split it."""
+
+
+def _key(mapping: Mapping) -> Key:
+    return mapping.start - mapping.offset, mapping.device, mapping.inode, "" if mapping.inode else mapping.path
+
+
+def _may_be_elf(mapping: Mapping) -> bool:
+    return mapping.path == "[vdso]" or (mapping.path.startswith("/") and not mapping.path.startswith("//"))
+
+
+class Modules:
+    def __init__(self, target: Target, walker: Walker, on_change: Callable[[], None] = lambda: None) -> None:
+        self._target = target
+        self._on_change: Callable[[], None] = lambda: None
+        self._by_id: dict[int, Module] = {}
+        self._ids: dict[Key, int] = {}
+        self._generated: list[tuple[int, int]] = []
+        self._exporters: dict[str, Module | None] = {}
+        self.namer_error: BaseException | None = None
+        self._handle = ffi.new_handle(self)
+        self._resolver = lib.pu_native_create(lib.pu_python_namer, self._handle)
+        self._walker = walker
+        walker.add_resolver(self._resolver, self._serve)
+        self.reload()
+        self._on_change = on_change
+
+    def __iter__(self) -> Iterator[Module]:
+        return iter(sorted(self._by_id.values(), key=lambda module: module.start))
+
+    def exporting(self, symbol: str) -> Module | None:
+        """The first module that has the symbol in its dynamic table."""
+        if symbol not in self._exporters:
+            self._exporters[symbol] = next((module for module in self if module.exported(symbol)), None)
+        return self._exporters[symbol]
+
+    def reload(self) -> None:
+        """Read the mappings again. Those of a process that has exited stay, for its last samples."""
+        mappings = self._target.mappings()
+        if not mappings:
+            return
+        before = (list(self._by_id), self._generated)
+        present = {_key(mapping) for mapping in mappings if "x" in mapping.permissions}
+        kept = {module_id for key, module_id in self._ids.items() if key in present}
+        for module_id in list(self._by_id):
+            if module_id not in kept or not lib.pu_native_check_module(self._resolver, module_id):
+                self._remove(module_id)
+        self._generated = []
+        headers: dict[str, int] = {}
+        for mapping in mappings:
+            if not mapping.offset:
+                headers[mapping.path] = mapping.start
+            if "x" in mapping.permissions:
+                self._add(mapping, headers.get(mapping.path, 0))
+        self._announce(before)
+
+    def follow(self, following: bool = True) -> None:
+        """Rely on `mapped` for every change from now on, so that an old sample never meets a newer library."""
+        if following:
+            self.reload()
+        lib.pu_native_follow(self._resolver, following)
+
+    def mapped(self, mapping: Mapping) -> None:
+        """Executable memory was mapped. Call this once all older samples are walked."""
+        before = (list(self._by_id), self._generated)
+        own_id = self._ids.get(_key(mapping))
+        for module_id, module in list(self._by_id.items()):
+            code_start, code_end = module.elf.summary.code_start, module.elf.summary.code_end
+            if code_start < mapping.end - module.bias and mapping.start - module.bias < code_end:
+                if module_id != own_id or not lib.pu_native_check_module(self._resolver, module_id):
+                    self._remove(module_id)
+        pieces = [
+            piece
+            for start, end in self._generated
+            for piece in ((start, min(end, mapping.start)), (max(start, mapping.end), end))
+        ]
+        self._generated = [(start, end) for start, end in pieces if start < end]
+        self._add(mapping, 0 if mapping.offset else mapping.start)
+        self._announce(before)
+
+    def _announce(self, before: tuple[list[int], list[tuple[int, int]]]) -> None:
+        lib.pu_native_set_generated(self._resolver, self._generated, len(self._generated))
+        if before != (list(self._by_id), self._generated):
+            self._on_change()
+
+    def _add(self, mapping: Mapping, header_address: int) -> None:
+        if _key(mapping) in self._ids:
+            return
+        elf = open_elf(self._target, mapping, header_address) if _may_be_elf(mapping) else None
+        bias = ffi.new("uint64_t *")
+        if not elf or not lib.pu_elf_bias(elf.pointer, mapping.start, mapping.offset, mapping.end - mapping.start, bias):
+            self._generated.append((mapping.start, mapping.end))
+            return
+        twins = (known for known, module in self._by_id.items() if (module.path, module.bias) == (mapping.path, bias[0]))
+        module_id = next(twins, None)
+        if module_id is None:
+            module_id = lib.pu_native_add_module(self._resolver, elf.pointer, bias[0])
+            self._by_id[module_id] = Module(self._target, mapping, header_address, elf, bias[0])
+            self._exporters.clear()
+        self._ids[_key(mapping)] = module_id
+
+    def _remove(self, module_id: int) -> None:
+        lib.pu_native_remove_module(self._resolver, module_id)
+        del self._by_id[module_id]
+        self._ids = {key: other for key, other in self._ids.items() if other != module_id}
+        self._exporters.clear()
+
+    def _serve(self, what: int, module_id: int) -> None:
+        if what == lib.PU_NATIVE_WANTS_MAPPINGS:
+            self.reload()
+        elif what == lib.PU_NATIVE_WANTS_TABLES and module_id in self._by_id:
+            for section, is_debug in self._by_id[module_id].unwind_sections():
+                lib.pu_native_add_table(self._resolver, module_id, (section.extent, section.address), is_debug)
+        elif self.namer_error:
+            error, self.namer_error = self.namer_error, None
+            raise error
+
+    def name(self, query: Any) -> None:
+        """Answer a `pu_name_query`."""
+        module = self._by_id[query.module]
+        name, signature, file, category, line = module.describe(query)
+        texts = [text.encode() for text in (name, signature, module.name, file, category)]
+        query.run = lib.pu_native_run(self._resolver, *texts, line, lib.PU_KIND_NATIVE, False)
+
+
+def _keep_error(_: type, error: BaseException, traceback: TracebackType | None) -> None:
+    """An exception cannot pass through C, so it is raised again when the resolver's next request is served."""
+    if traceback:
+        ffi.from_handle(traceback.tb_frame.f_locals["handle"]).namer_error = error
+
+
+def _python_namer(handle: Any, query: Any) -> bool:
+    ffi.from_handle(handle).name(query)
+    return True
+
+
+ffi.def_extern("pu_python_namer", onerror=_keep_error)(_python_namer)

@@ -1,0 +1,1 @@
+"""Where the names of native and generated code come from."""

@@ -1,0 +1,90 @@
+"""All the symbols of one module: its own tables, its debug file's, and MiniDebugInfo."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from pyunwind._core import ffi, lib
+from pyunwind.target.base import Target
+from pyunwind.target.elf import Elf, Section
+
+DEBUG_FOLDER = "/usr/lib/debug"
+MAX_FUNCTIONS_IN_RANGE = 4096
+
+Function = tuple[int, int, str]
+"""Start, end and mangled name."""
+
+
+def open_debug_file(target: Target, elf: Elf, path: str) -> Elf | None:
+    """The separate debug file. Only an equal build id shows that it belongs to this very build."""
+    if not elf.build_id:
+        return None
+    candidates = [f"{DEBUG_FOLDER}/.build-id/{elf.build_id[:2]}/{elf.build_id[2:]}.debug"]
+    if link := elf.section(".gnu_debuglink"):
+        name, folder = os.fsdecode(link.read(256).partition(b"\0")[0]), os.path.dirname(path)
+        candidates += [f"{folder}/{name}", f"{folder}/.debug/{name}", f"{DEBUG_FOLDER}{folder}/{name}"]
+    found = (Elf.open(target.open_path(candidate)) for candidate in candidates)
+    return next((debug for debug in found if debug and debug.build_id == elf.build_id), None)
+
+
+def _name(symbol: Any) -> str:
+    return str(ffi.buffer(symbol.name, symbol.name_size), "utf-8", "replace") if symbol.name_size else ""
+
+
+class Table:
+    def __init__(self, pointer: Any, *sections: Section) -> None:
+        self._pointer = ffi.gc(pointer, lib.pu_symbols_destroy)
+        self._sections = sections
+        self._found = ffi.new("pu_symbol *")
+
+    @classmethod
+    def open(cls, symbols: Section | None, strings: Section | None) -> "Table | None":
+        pointer = symbols and strings and lib.pu_symbols_create(symbols.extent, strings.extent)
+        return cls(pointer, symbols, strings) if symbols and strings and pointer else None
+
+    def functions(self, start: int, end: int) -> list[Function]:
+        found = self._found
+        functions: list[Function] = []
+        while start < end and lib.pu_symbols_from(self._pointer, start, found) and found.start < end:
+            functions.append((found.start, found.end, _name(found)))
+            start = found.end if found.end > start and len(functions) < MAX_FUNCTIONS_IN_RANGE else end
+        return functions
+
+    def search(self, prefix: str, whole: bool) -> Iterator[tuple[str, int]]:
+        position, encoded = ffi.new("size_t *"), prefix.encode()
+        while lib.pu_symbols_search(self._pointer, encoded, whole, position, self._found):
+            yield _name(self._found), self._found.start
+
+
+def _full_table(elf: Elf | None) -> Table | None:
+    return elf and Table.open(elf.section(".symtab"), elf.section(".strtab"))
+
+
+class Symbols:
+    """Addresses are the file's own."""
+
+    def __init__(self, target: Target, elf: Elf, path: str) -> None:
+        self._target = target
+        self._elf = elf
+        self._path = path
+
+    @cached_property
+    def _debug_file(self) -> Elf | None:
+        return open_debug_file(self._target, self._elf, self._path)
+
+    @cached_property
+    def _tables(self) -> list[Table]:
+        full = _full_table(self._elf) or _full_table(self._debug_file) or _full_table(self._elf.mini_debug_info())
+        # A full table may have been stripped in part, and MiniDebugInfo leaves out what is exported.
+        return [table for table in (full, Table.open(*self._elf.dynamic_symbols())) if table]
+
+    def functions(self, start: int, end: int) -> list[Function]:
+        """Those that overlap the range."""
+        return next((found for table in self._tables if (found := table.functions(start, end))), [])
+
+    def lookup(self, name: str) -> int | None:
+        return next((address for table in self._tables for _, address in table.search(name, True)), None)
+
+    def starting_with(self, prefix: str) -> dict[str, int]:
+        return {name: address for table in self._tables for name, address in table.search(prefix, False)}
