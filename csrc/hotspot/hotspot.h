@@ -136,7 +136,9 @@ typedef struct {
     pu_map methods;
     hs_interpreter interpreter;
     hs_routines routines;
-    uint64_t routine_list;
+    /* Where the head of the JVM's list of them is kept, and the first that has been read. */
+    uint64_t routine_list_pointer, routine_list;
+    bool routine_list_sought;
     /* Stub sites by name and `how`. */
     pu_map stub_sites;
 
@@ -222,7 +224,7 @@ bool hs_method_is(hs_resolver *hs, uint64_t address, const char *name);
 /* stub_names.c */
 hs_blob_kind hs_blob_kind_of(const char *name);
 const hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc);
-uint32_t hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc);
+pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32_t *name);
 uint32_t hs_stub_site(hs_resolver *hs, uint32_t name, const char *how);
 
 /* compiled.c, stubs.c, interpreter.c: the rule for a pc in each kind of code. */

@@ -8,6 +8,9 @@ static uint8_t flags_of(const char *description) {
     /* The entry of an abstract method only throws, and does it from its caller's frame. */
     if (strstr(description, "method entry point") && !strstr(description, "abstract"))
         return HS_METHOD_ENTRY;
+    /* The entry of a native method calls these like any function. */
+    if (strstr(description, "result handlers") || strstr(description, "signature handler"))
+        return HS_METHOD_ENTRY;
     return strstr(description, "throw exception") ? HS_THROWS : 0;
 }
 

@@ -42,7 +42,7 @@ const hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc) {
 static void read_new_routines(hs_resolver *hs) {
     const pu_hotspot_layout *layout = &hs->layout;
     uint64_t head;
-    if (!layout->stub_list_pointer || !pu_memory_word(hs->memory, layout->stub_list_pointer, &head))
+    if (!hs->routine_list_pointer || !pu_memory_word(hs->memory, hs->routine_list_pointer, &head))
         return;
     size_t known = hs->routines.count;
     for (uint64_t at = head, seen = 0; at && at != hs->routine_list && seen < MAX_ROUTINES; seen++) {
@@ -63,16 +63,25 @@ static void read_new_routines(hs_resolver *hs) {
     hs->routine_list = head;
 }
 
-uint32_t hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
-    /* Every Java thread has this frame, and most never need the list. */
-    if (pc == hs->call_stub_return)
-        return pu_names_text(hs->names, "call_stub");
-    const hs_routine *routine = hs_routine_at(&hs->routines, pc);
-    if (!routine) {
+void pu_hotspot_set_stub_list(pu_resolver *hotspot, uint64_t pointer) {
+    hs_resolver *hs = (hs_resolver *)hotspot;
+    hs->routine_list_pointer = pointer;
+    hs->routine_list_sought = true;
+}
+
+pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32_t *name) {
+    /* Every Java thread has the call stub's frame, and most dumps need no other routine. */
+    *name = pc == hs->call_stub_return ? pu_names_text(hs->names, "call_stub") : blob->name;
+    if (pc == hs->call_stub_return || (blob->kind != HS_ROUTINES && blob->kind != HS_CONTINUATION_ROUTINES))
+        return PU_OK;
+    if (!hs->routine_list_sought)
+        return pu_ask(&hs->base, PU_HOTSPOT_FIND_STUB_LIST, 0);
+    if (!hs_routine_at(&hs->routines, pc))
         read_new_routines(hs);
-        routine = hs_routine_at(&hs->routines, pc);
-    }
-    return routine ? routine->name : blob->name;
+    const hs_routine *routine = hs_routine_at(&hs->routines, pc);
+    if (routine)
+        *name = routine->name;
+    return PU_OK;
 }
 
 uint32_t hs_stub_site(hs_resolver *hs, uint32_t name, const char *how) {

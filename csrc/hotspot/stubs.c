@@ -143,6 +143,10 @@ static bool resolve_continuation_stub(hs_resolver *hs, const hs_blob *blob, pu_r
 pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
     search state = {.hs = hs, .blob = blob};
     const char *how;
+    uint32_t name;
+    pu_reason reason = hs_stub_name(hs, blob, walk->pc, &name);
+    if (reason != PU_OK)
+        return reason;
     hs->path.effects.count = 0;
     if (!walk->interrupted && ends_at_call(blob) && hs_in_code(blob, walk->pc - 1))
         how = leave_whole_frame(hs, blob, walk->pc, rule);
@@ -154,30 +158,31 @@ pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *b
         how = make_rule(&state, rule);
     if (state.unreadable)
         return PU_UNREADABLE;
-    bool has_routines = blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES;
-    rule->site = hs_stub_site(hs, has_routines ? hs_stub_name(hs, blob, walk->pc) : blob->name, how);
+    rule->site = hs_stub_site(hs, name, how);
     return PU_OK;
 }
 
-/* Adapters move sp to make room for arguments. A compiled caller's own sp is kept in a register for the interpreter.
- * The interpreter and the call stub do not need theirs: they go by fp. */
+/* Adapters move sp to make room for arguments, and keep the caller's own in a register for the interpreter. On the way
+ * to compiled code that register is used up, but the caller is then the interpreter or the call stub, which go by fp.
+ */
 pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
     pu_future future;
-    uint64_t pc, sp = walk->sp + !walk->interrupted, fp;
+    uint64_t pc, sp, fp;
+    hs_blob *caller;
     pu_walk_emit(walk, rule->site);
-    bool known =
-        pu_path_rule_replay(walk, rule->detail[1], &future) && pu_future_register(&future, PU_DESTINATION, &pc);
-    hs_blob *caller = NULL;
-    if (known && hs_find_blob(hs, pc &= walk->walker->code_mask, &caller) != PU_OK)
-        return PU_BAD_FRAME;
-    if (known && caller->kind != HS_INTERPRETER && pc != hs->call_stub_return)
-        known = pu_future_register(&future, hs->layout.interpreter.sender_sp_register, &sp);
-    if (!known) {
-        walk->wants_all_registers = true;
+    walk->wants_all_registers = true;
+    if (!pu_path_rule_replay(walk, rule->detail[1], &future) || !pu_future_register(&future, PU_DESTINATION, &pc) ||
+        !pu_future_register(&future, hs->arch->fp, &fp))
         return PU_UNKNOWN_REGISTER;
-    }
-    walk->known = 0;
-    if (pu_future_register(&future, hs->arch->fp, &fp))
-        pu_walk_set_fp(walk, fp);
+    pc &= walk->walker->code_mask;
+    if (hs_find_blob(hs, pc, &caller) != PU_OK)
+        return PU_BAD_FRAME;
+    bool knows_sp = pu_future_register(&future, hs->layout.interpreter.sender_sp_register, &sp);
+    bool goes_by_fp = caller->kind == HS_INTERPRETER || pc == hs->call_stub_return;
+    if (goes_by_fp && (!knows_sp || sp < walk->sp || sp >= fp))
+        sp = walk->sp + (hs->arch->link == PU_NO_REGISTER ? HS_WORD : 0);
+    else if (!knows_sp)
+        return PU_UNKNOWN_REGISTER;
+    pu_walk_set_fp(walk, fp);
     return pu_walk_return(walk, pc, sp);
 }

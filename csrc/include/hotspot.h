@@ -72,8 +72,7 @@ typedef struct {
     pu_hotspot_interpreter_layout interpreter;
 
     uint64_t call_stub_return_pointer;
-    /* Where the list of StubCodeDesc starts, or 0, and where each keeps its name and its two bounds. */
-    uint64_t stub_list_pointer;
+    /* Where a StubCodeDesc keeps its name and its two bounds. */
     uint16_t stub_name, stub_bounds;
 
     /* Counters that move before compiled code, or a method, can be freed. */
@@ -107,9 +106,11 @@ typedef struct {
     pu_hotspot_object_layout objects;
 } pu_hotspot_continuation_layout;
 
-enum { PU_HOTSPOT_DESCRIBE_CONTINUATIONS };
-
 pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout);
+
+/* Requests, and the calls that answer them. */
+enum { PU_HOTSPOT_DESCRIBE_CONTINUATIONS, PU_HOTSPOT_FIND_STUB_LIST };
+void pu_hotspot_set_stub_list(pu_resolver *hotspot, uint64_t pointer);
 void pu_hotspot_set_continuations(pu_resolver *hotspot, const pu_hotspot_continuation_layout *layout);
 
 /* Decodes a stream of compressed numbers that avoid zero into `numbers`, which has room for `size`. Returns how many.

@@ -15,6 +15,7 @@ from pyunwind.runtimes.hotspot.categories import PREFIXES
 from pyunwind.runtimes.hotspot.continuations import describe_continuations
 from pyunwind.runtimes.hotspot.layout import describe
 from pyunwind.runtimes.hotspot.objects import Objects
+from pyunwind.runtimes.hotspot.stub_list import find_stub_list
 from pyunwind.runtimes.hotspot.threads import thread_details
 from pyunwind.runtimes.hotspot.vmstructs import NotStartedError, VMStructs
 from pyunwind.target.base import Target
@@ -34,15 +35,18 @@ class HotSpot(Runtime):
         # A library that is still being loaded holds addresses that are not relocated yet.
         with suppress(NotStartedError, ReadError):
             self._vm = VMStructs(self.target.memory, self.module)
-            layout = ffi.new("pu_hotspot_layout *", describe(self._vm, self.module, self.target.arch.name))
-            self._resolver = lib.pu_hotspot_create(layout)
+            self._layout = describe(self._vm, self.module, self.target.arch.name)
+            self._resolver = lib.pu_hotspot_create(ffi.new("pu_hotspot_layout *", self._layout))
             self.walker.add_resolver(self._resolver, self._serve)
 
     @cached_property
     def _objects(self) -> Objects:
         return Objects(self._vm, self.target.arch.name)
 
-    def _serve(self, _what: int, _address: int) -> None:
+    def _serve(self, what: int, _address: int) -> None:
+        if what == lib.PU_HOTSPOT_FIND_STUB_LIST:
+            lib.pu_hotspot_set_stub_list(self._resolver, find_stub_list(self.target, self.module, self._layout))
+            return
         try:
             layout = describe_continuations(self._objects)
         except (UnsupportedError, ReadError) as error:

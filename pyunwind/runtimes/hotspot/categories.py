@@ -4,8 +4,8 @@ from pyunwind.frames import Category
 
 COLLECTORS = """
     G1 PS ParallelScavenge ParallelCompact ParCompact ParNew CMS ConcurrentMarkSweep ConcurrentGC ConcurrentG1 DefNew
-    Tenured GenCollected GenMarkSweep MarkSweep Serial Shenandoah ZBarrier ZCollected ZDirector ZDriver ZGeneration ZHeap
-    ZMark ZPage ZRelocat ZRemember ZTask ZThread ZWorker XBarrier XDriver XHeap XMark XRelocat GangWorker GCTask
+    Tenured GenCollected GenMarkSweep MarkSweep Serial Shenandoah ZBarrier ZCollected ZDirector ZDriver ZGeneration
+    ZHeap ZMark ZPage ZRelocat ZRemember ZTask ZThread ZWorker XBarrier XDriver XHeap XMark XRelocat GangWorker GCTask
     WorkerThread VM_G1 VM_Gen VM_Parallel VM_Serial VM_Z VM_X VM_Shenandoah VM_GC ReferenceProcessor WeakProcessor
     OopOopIterate CardTable
 """

@@ -210,7 +210,6 @@ def describe(vm: VMStructs, module: Module, arch: str) -> Layout:
         "methods": method_layout(vm),
         "interpreter": interpreter_layout(vm, arch),
         "call_stub_return_pointer": vm.address("StubRoutines::_call_stub_return_address"),
-        "stub_list_pointer": module.lookup("_ZN12StubCodeDesc5_listE") or 0,
         "stub_name": 16,
         "stub_bounds": 32 if stubs_have_index else 24,
         "numbers_avoid_zero": feature_release >= 20,
