@@ -118,7 +118,7 @@ static int add_stack(pu_collapsed *parser, text_span stack, double weight) {
 }
 
 static bool is_blank(char c) {
-    return c == ' ' || c == '\t' || c == '\r';
+    return c == ' ' || c == '\t';
 }
 
 static bool is_digit(char c) {
@@ -133,7 +133,7 @@ static text_span trimmed(text_span text) {
     return text;
 }
 
-/* Negative unless all of the word, which a blank or a line feed follows, is a decimal number. */
+/* Negative unless all of the word, which a blank or a line's end follows, is a decimal number. */
 static double parse_weight(text_span word) {
     enum { MAX_EXACT_DIGITS = 15 };
     double whole = 0;
@@ -167,11 +167,22 @@ static int parse_line(pu_collapsed *parser, text_span line) {
                       : add_stack(parser, trimmed((text_span){line.start, word.start}), weight);
 }
 
+/* A carriage return without a line feed ends a line too. */
+static int parse_up_to_line_feed(pu_collapsed *parser, text_span text) {
+    for (;;) {
+        const char *carriage_return = memchr(text.start, '\r', text.end - text.start);
+        parser->line_count++;
+        int failure = parse_line(parser, (text_span){text.start, carriage_return ? carriage_return : text.end});
+        if (failure || !carriage_return || carriage_return + 1 == text.end)
+            return failure;
+        text.start = carriage_return + 1;
+    }
+}
+
 int64_t pu_collapsed_parse(pu_collapsed *parser, const char *text, size_t size) {
     const char *at = text;
     for (const char *end; (end = memchr(at, '\n', text + size - at)); at = end + 1) {
-        parser->line_count++;
-        int failure = parse_line(parser, (text_span){at, end});
+        int failure = parse_up_to_line_feed(parser, (text_span){at, end});
         if (failure)
             return failure;
     }

@@ -27,7 +27,7 @@ def feed(parser: Any, text: bytes) -> bytes:
     if size == lib.PU_TABLES_FULL:
         raise FormatError(f"it has over {trees.MAX_NODES:,} distinct call paths; split it by lines")
     if size == lib.PU_COLLAPSED_NO_WEIGHT:
-        line = text.split(b"\n")[number - lines_before - 1].strip()[-60:].decode(errors="replace")
+        line = text.splitlines()[number - lines_before - 1].strip()[-60:].decode(errors="replace")
         raise FormatError(
             f"line {number} ends in '{line}', but each line of collapsed stacks ends in a space and a weight of 0 or "
             "more; mend the line, or copy the file again if it was cut short"

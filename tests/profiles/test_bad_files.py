@@ -40,6 +40,7 @@ def refusal(path, content):
         (b'[{"a": 1}]', "JSON, but no profile"),
         (b'{"a":' * 100_000 + b"1" + b"}" * 100_000, "damaged"),
         (b"a;b 1\n\na;c\n", "line 3 ends in 'a;c'"),
+        (b"a;b 1\r\n\r\na 1\ra;c\r\n", "line 4 ends in 'a;c'"),
         (b"a;b -1\n", "line 1"),
         (b"a;b nan\n", "line 1"),
         (b"a;b 1e999\n", "weight"),

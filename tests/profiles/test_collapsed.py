@@ -26,6 +26,7 @@ def load(tmp_path):
     [
         pytest.param(CLEAN, id="clean"),
         pytest.param(CLEAN.replace(b"\n", b"\r\n"), id="crlf"),
+        pytest.param(CLEAN.replace(b"\n", b"\r"), id="cr"),
         pytest.param(BOM + CLEAN, id="bom"),
         pytest.param(BOM + CLEAN.replace(b"\n", b"\n" + BOM), id="joined files with boms"),
         pytest.param(b"\n \n" + CLEAN.replace(b"\n", b"  \n\t\n\n"), id="blank lines"),

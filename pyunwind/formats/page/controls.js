@@ -1,5 +1,7 @@
 // The header, the tooltip and the keys. Names reach the page only as text nodes.
 
+const MAX_THREAD_CHOICES = 1000;
+
 const byId = (id) => document.getElementById(id);
 const graph = new Graph(byId("scroller"), byId("graph"));
 const isInverted = () => byId("invert").getAttribute("aria-pressed") === "true";
@@ -70,7 +72,7 @@ function threadChoices() {
   const total = weights.reduce((sum, weight) => sum + weight, 0);
   const choices = [...pooled, ...singles];
   for (const choice of choices) choice.share = choice.members.reduce((sum, index) => sum + weights[index], 0) / total;
-  return choices.sort((a, b) => b.share - a.share);
+  return choices.sort((a, b) => b.share - a.share).slice(0, MAX_THREAD_CHOICES);
 }
 
 const choices = threadChoices();
