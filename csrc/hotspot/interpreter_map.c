@@ -11,7 +11,7 @@ static uint8_t flags_of(const char *description) {
     /* The entry of a native method calls these like any function. */
     if (strstr(description, "result handlers") || strstr(description, "signature handler"))
         return HS_METHOD_ENTRY;
-    return strstr(description, "throw exception") ? HS_THROWS : 0;
+    return strstr(description, "exception handling") ? HS_THROWS : 0;
 }
 
 static const pu_effect *copy_between(const pu_instruction *instruction, uint8_t to, uint8_t from) {

@@ -13,6 +13,7 @@ from tests.stepping.machines import CALL, INDIRECT_JUMP, RETURN
 
 JAVA = (Kind.INTERPRETED, Kind.COMPILED)
 ADDRESS = 2**48 - 1
+ADAPTER_SLACK = 256
 LARGEST_STACK = 16 << 20
 
 
@@ -162,6 +163,10 @@ class Shadow:
         for index in range(start, len(frames)):
             frame = frames[index]
             if frame.sp == call.sp and (frame.pc == call.pc or self._was_patched(call, frame)):
+                return index
+            # An adapter moves the sp of a caller that goes by fp, to align its callee and pass it arguments.
+            goes_by_fp = frame.kind is Kind.INTERPRETED or frame.name == "call_stub"
+            if goes_by_fp and frame.pc == call.pc and abs(call.sp - frame.sp) <= ADAPTER_SLACK:
                 return index
         return None
 
