@@ -7,13 +7,15 @@ from pyunwind.errors import Error
 from pyunwind.frames import Frame, Kind, Reason, Stack
 
 if TYPE_CHECKING:
+    from pyunwind.merge import merge_stacks
     from pyunwind.process import Process, Thread, attach
     from pyunwind.profile import Profile
 
-__all__ = ["Error", "Frame", "Kind", "Process", "Profile", "Reason", "Stack", "Thread", "attach"]
+__all__ = ["Error", "Frame", "Kind", "Process", "Profile", "Reason", "Stack", "Thread", "attach", "merge_stacks"]
 
 # Imported on first use, since NumPy alone takes longer to load than a dump takes to run.
 _LAZY = {
+    "merge_stacks": "pyunwind.merge",
     "Process": "pyunwind.process",
     "Profile": "pyunwind.profile",
     "Thread": "pyunwind.process",

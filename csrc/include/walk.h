@@ -91,3 +91,6 @@ pu_walk_totals *pu_walker_totals(pu_walker *walker);
 
 /* Whether code in this process has been seen to die, so that samples should not wait long for their walk. */
 bool pu_walker_wants_haste(const pu_walker *walker);
+
+/* Whether the process holds a runtime (CPython, Gecko) whose running threads nearly always need a stop. */
+bool pu_walker_expects_heap_frames(const pu_walker *walker);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "walk/identity.h"
+#include "walk/pseudo.h"
 #include "walk/rule.h"
 #include "walk/walk.h"
 
@@ -49,6 +50,11 @@ struct pu_resolver {
      * the sample's copies. Runs while the thread is stopped, in another process that shares our memory: it must be
      * quick, and must not allocate, lock, or change anything but the sample's copies. */
     void (*copy_heap_frames)(const pu_resolver *self, const pu_sample *sample);
+
+    /* Adds the thread's pseudo frames, once its machine stack is walked. Returns PU_OK, or why some are missing. */
+    pu_reason (*pseudo_frames)(pu_resolver *self, pu_pseudo_stack *stack);
+    /* Most threads that run this runtime's code have frames on a heap. */
+    bool expects_heap_frames;
 
     /* Frees what the struct points to. */
     void (*release)(pu_resolver *self);

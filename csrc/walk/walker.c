@@ -31,6 +31,7 @@ void pu_walker_destroy(pu_walker *walker) {
         destroy_resolver(walker->resolvers[i]);
     pu_identities_clear(&walker->identities);
     pu_interner_clear(&walker->paths);
+    pu_pseudo_clear(&walker->pseudo);
     free(walker->rules.slots);
     free(walker->sites.items);
     free(walker->entries.items);
@@ -47,6 +48,7 @@ void pu_walker_add_resolver(pu_walker *walker, pu_resolver *resolver) {
     resolver->id = (uint8_t)at;
     resolver->walker = walker;
     walker->resolvers[at] = resolver;
+    walker->has_pseudo_frames |= resolver->pseudo_frames != NULL;
     for (; at && walker->ranked[at - 1]->rank > resolver->rank; at--)
         walker->ranked[at] = walker->ranked[at - 1];
     walker->ranked[at] = resolver;
@@ -79,6 +81,13 @@ bool pu_walker_wants_haste(const pu_walker *walker) {
     return walker->wants_haste;
 }
 
+bool pu_walker_expects_heap_frames(const pu_walker *walker) {
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->expects_heap_frames)
+            return true;
+    return false;
+}
+
 pu_reason pu_ask(pu_resolver *resolver, uint32_t what, uint64_t address) {
     pu_walker *walker = resolver->walker;
     for (size_t i = 0; i < walker->requests.count; i++) {
@@ -105,6 +114,8 @@ static void walk_all(pu_walker *walker, const pu_sample *samples, size_t count) 
     for (size_t i = 0; i < count; i++) {
         uint32_t first = (uint32_t)walker->entries.count;
         pu_reason reason = pu_walk_sample(walker, &samples[i]);
+        if (walker->has_pseudo_frames)
+            reason = pu_pseudo_merge(walker, &samples[i], first, reason);
         PU_PUSH(walker->stacks,
                 {first, (uint32_t)walker->entries.count - first, reason == PU_ASKED ? PU_UNKNOWN_CODE : reason});
     }

@@ -30,6 +30,9 @@ struct pu_walker {
     PU_VECTOR(pu_stack) stacks;
     PU_VECTOR(pu_request) requests;
 
+    bool has_pseudo_frames;
+    pu_pseudo_stack pseudo;
+
     pu_walk_totals totals;
     bool wants_haste, has_nameless_sites;
 };
