@@ -8,7 +8,7 @@ enum { SEARCH_BUDGET = 200000 };
 typedef struct {
     hs_resolver *hs;
     const hs_blob *blob;
-    bool unreadable;
+    bool unreadable, follows_jumps;
 } search;
 
 /* The stub that holds an address, or NULL for a method or the interpreter. */
@@ -23,7 +23,7 @@ static const hs_blob *stub_at(search *state, uint64_t address) {
 
 static const uint8_t *fetch(void *context, uint64_t address, size_t *size) {
     search *state = context;
-    if (!stub_at(state, address))
+    if (state->follows_jumps ? !stub_at(state, address) : !hs_in_code(state->blob, address))
         return NULL;
     const uint8_t *code = hs_code_at(state->hs, address, size);
     state->unreadable |= !code;
@@ -46,7 +46,10 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
     switch (instruction->flow) {
     case PU_FLOW_RETURN: return PU_GOAL;
     case PU_FLOW_CALL: return ends_at_call(blob) ? PU_GOAL : PU_PASS;
-    case PU_FLOW_JUMP: return stub_at(state, instruction->destination) ? PU_PASS : PU_FALLBACK;
+    case PU_FLOW_JUMP:
+        if (hs_in_code(blob, instruction->destination))
+            return PU_PASS;
+        return state->follows_jumps && stub_at(state, instruction->destination) ? PU_PASS : PU_FALLBACK;
     case PU_FLOW_INDIRECT_JUMP:
         /* An intrinsic's jump table is followed by its cases. */
         if (blob->kind == HS_ROUTINES && jumps_through_memory(instruction))
@@ -54,6 +57,17 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
         return blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES ? PU_FALLBACK : PU_GOAL;
     default: return PU_PASS;
     }
+}
+
+/* A stub's own way out comes first. Its jumps to others are often for errors that cannot happen, and were never made to
+ * fit its frame. */
+static bool find_way_out(search *state, uint64_t pc) {
+    hs_resolver *hs = state->hs;
+    const pu_path_query query = {hs->arch, state, fetch, judge, SEARCH_BUDGET};
+    if (pu_path_find(&hs->path, &query, pc) && hs->path.last.flow != PU_FLOW_JUMP)
+        return true;
+    state->follows_jumps = true;
+    return pu_path_find(&hs->path, &query, pc);
 }
 
 static void drop_effects(pu_path *path, pu_operation operation, uint8_t base, uint8_t value) {
@@ -150,7 +164,7 @@ pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *b
     hs->path.effects.count = 0;
     if (!walk->interrupted && ends_at_call(blob) && hs_in_code(blob, walk->pc - 1))
         how = leave_whole_frame(hs, blob, walk->pc, rule);
-    else if (!pu_path_find(&hs->path, &(pu_path_query){hs->arch, &state, fetch, judge, SEARCH_BUDGET}, walk->pc))
+    else if (!find_way_out(&state, walk->pc))
         how = give_up(rule, PU_NO_UNWIND_INFO, "stub with no way out of its code");
     else if (resolve_continuation_stub(hs, blob, rule))
         how = "continuation stub: the frames on the heap, then the entry frame that fp points to";

@@ -2,8 +2,11 @@
 #include "walk/path_rule.h"
 #include "walk/walker.h"
 
+/* Code that is handing over may have popped a few of its caller's words along with the return address. */
+enum { POPPED_BYTES = 64 };
+
 pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp) {
-    if (sp < walk->sp || (sp == walk->sp && !walk->interrupted))
+    if (sp + (walk->interrupted ? POPPED_BYTES : 0) <= walk->sp)
         return PU_BAD_FRAME;
     walk->pc = return_address & walk->walker->code_mask;
     walk->sp = sp;
@@ -26,7 +29,7 @@ pu_reason pu_walk_apply(pu_walk *walk, const pu_rule *rule) {
     if (by_fp && !pu_walk_knows(walk, walk->arch->fp))
         return PU_UNKNOWN_REGISTER;
     uint64_t caller_sp = (by_fp ? walk->fp : walk->sp) + (uint64_t)rule->size, pc, fp;
-    if (caller_sp < walk->sp)
+    if (caller_sp + POPPED_BYTES <= walk->sp)
         return PU_BAD_FRAME;
     pu_reason reason = find_return_address(walk, rule, caller_sp, &pc);
     if (reason != PU_OK)

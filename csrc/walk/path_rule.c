@@ -23,9 +23,12 @@ static bool origin(const pu_future *future, uint8_t reg, uint8_t kept, uint64_t 
 }
 
 static bool fold(const pu_arch *arch, const pu_path *path, pu_rule *rule) {
-    for (size_t i = 0; i < path->effects.count; i++)
-        if (path->effects.items[i].operation == PU_ALIGN)
+    /* Marks do not show how a value is aligned, nor that a slot is reached through both fp and sp. */
+    for (size_t i = 0; i < path->effects.count; i++) {
+        const pu_effect *effect = &path->effects.items[i];
+        if (effect->operation == PU_ALIGN || (effect->operation == PU_STORE && effect->base != arch->sp))
             return false;
+    }
     uint64_t marks[PU_REGISTER_COUNT], caller_sp;
     for (uint8_t reg = 0; reg < PU_REGISTER_COUNT; reg++)
         marks[reg] = mark(reg);

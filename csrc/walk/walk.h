@@ -54,7 +54,7 @@ static inline void pu_walk_emit(pu_walk *walk, uint32_t site) {
 }
 
 /* Moves to the caller, keeping fp and no other register. Fails unless the stack has shrunk or, in an interrupted
- * frame, at least not grown. */
+ * frame, at least hardly grown. */
 pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp);
 
 /* Moves to the caller by a fixed-size, frame pointer or path rule. Emits nothing. */

@@ -50,6 +50,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except (Error, OSError) as error:
         say(str(error))
         return 2 if isinstance(error, UsageError) else 1
+    except MemoryError:
+        say("out of memory; raise the memory limit or work on a smaller profile")
+        return 1
     except KeyboardInterrupt:
         return 130
     return status or 0

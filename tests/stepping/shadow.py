@@ -13,7 +13,8 @@ from tests.stepping.machines import CALL, INDIRECT_JUMP, RETURN
 
 JAVA = (Kind.INTERPRETED, Kind.COMPILED)
 ADDRESS = 2**48 - 1
-ADAPTER_SLACK = 256
+FIXED_SLOTS_BYTES = 48
+"""At least this much of an interpreted frame lies above its sp."""
 LARGEST_STACK = 16 << 20
 
 
@@ -166,7 +167,8 @@ class Shadow:
                 return index
             # An adapter moves the sp of a caller that goes by fp, to align its callee and pass it arguments.
             goes_by_fp = frame.kind is Kind.INTERPRETED or frame.name == "call_stub"
-            if goes_by_fp and frame.pc == call.pc and abs(call.sp - frame.sp) <= ADAPTER_SLACK:
+            end = frames[index + 1].sp if index + 1 < len(frames) else ADDRESS
+            if goes_by_fp and frame.pc == call.pc and frame.sp <= call.sp + FIXED_SLOTS_BYTES < end:
                 return index
         return None
 
