@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def stacks_of(profile):
 
 def edges_of(stack):
     java = [frame for frame in stack if frame[2]]
-    return {(caller, line or None, callee) for (caller, line, _), (callee, _, _) in zip(java, java[1:], strict=False)}
+    return {(caller, line or None, callee) for (caller, line, _), (callee, _, _) in pairwise(java)}
 
 
 def check(profile, version, class_path):

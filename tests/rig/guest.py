@@ -7,7 +7,7 @@ from tests.rig.cross import TREE, WORK
 from tests.rig.image import DISK, KERNEL
 
 RESULTS = WORK / "results"
-CPUS = {"max": "max,pauth-impdef=on,sve=off", "sve": "max,pauth-impdef=on", "plain": "cortex-a72"}
+CPUS = {"max": "max,pauth-impdef=on,sve=off", "sve": "max,pauth-impdef=on", "plain": "neoverse-n1"}
 
 # Runs from the project's disk, which is the kernel's root. The system's disk is never written to.
 INIT = """#!/busybox sh

@@ -73,6 +73,7 @@ def traced(command, wait_until_ready):
         wait_until_ready(jvm)
         tracee = Tracee(machines.host(), main_thread(jvm.pid))
         stack.callback(tracee.close)
+        stack.enter_context(tracee.on_one_core())
         stack.callback(os.kill, jvm.pid, 9)
         yield jvm, tracee, stack.enter_context(pyunwind.attach(jvm.pid))
 

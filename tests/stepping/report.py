@@ -13,21 +13,27 @@ class Report:
         self.reasons = Counter()
         self.descriptions = []
         self._show = show
+        self._last = None, None, None
 
     def add_fault(self, fault, code, instruction, stack, describe):
         """`fault` says what is wrong. Without one, the stack is only incomplete."""
         last = stack.frames[-1] if stack.frames else None
+        # A fault that goes on from the step before belongs to the instruction where it began.
+        symptom = re.match("[a-z ]*", fault or "")[0].strip(), stack.reason
+        goes_on = self._last[:2] == (self.steps - 1, symptom)
         if code.startswith("native"):
             below = next((frame for frame in stack.frames if frame.kind is not Kind.NATIVE), None)
             place = f"{code} above {below and (below.name if below.kind is Kind.STUB else below.kind)}"
         else:
             place = f"{code} at `{instruction.shape}`"
         if fault:
-            counts, key = self.wrong, f"{re.match('[a-z ]+', fault)[0].strip()} in {place}"
+            counts, key = self.wrong, f"{symptom[0]} from {place}"
         else:
             self.reasons[stack.reason] += 1
             end = last and (last.name if last.kind is Kind.STUB else last.kind)
-            counts, key = self.incomplete, f"{stack.reason} after {end} in {code if len(stack.frames) > 1 else place}"
+            counts, key = self.incomplete, f"{stack.reason} after {end} from {place}"
+        key = self._last[2] if goes_on else key
+        self._last = self.steps, symptom, key
         counts[key] += 1
         if counts[key] == 1:
             self.descriptions.append(f"{'WRONG' if fault else 'INCOMPLETE'}: {key}\n  {fault or ''}\n{describe()}")

@@ -93,6 +93,17 @@ class Tracee:
                 return stop
 
     @contextmanager
+    def on_one_core(self):
+        """The thread and its tracer take turns anyway, and waking another core doubles the cost of a step."""
+        before = os.sched_getaffinity(0)
+        for tid in (0, self.tid):
+            os.sched_setaffinity(tid, {sorted(before)[self.tid % len(before)]})
+        try:
+            yield
+        finally:
+            os.sched_setaffinity(0, before)
+
+    @contextmanager
     def interrupt_after(self, seconds):
         before = signal.signal(signal.SIGALRM, lambda *_: _ptrace(INTERRUPT, self.tid, 0, 0))
         signal.setitimer(signal.ITIMER_REAL, seconds)
