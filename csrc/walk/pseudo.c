@@ -7,7 +7,7 @@
 
 enum { PLACES = PU_CALLER_OF_HOLDER + 1, RED_ZONE_BYTES = 128 };
 
-static uint64_t position_of(uint32_t holder, pu_place place) {
+static uint64_t position_of(uint32_t holder, pu_pseudo_place place) {
     return PU_MERGE_DROPPED + 1 + (uint64_t)holder * PLACES + place;
 }
 

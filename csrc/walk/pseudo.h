@@ -5,13 +5,13 @@
 #include "walk/walk.h"
 
 /* Where a pseudo frame goes, next to its holder. */
-typedef enum { PU_CALLED_BY_HOLDER, PU_INSTEAD_OF_HOLDER, PU_CALLER_OF_HOLDER } pu_place;
+typedef enum { PU_CALLED_BY_HOLDER, PU_INSTEAD_OF_HOLDER, PU_CALLER_OF_HOLDER } pu_pseudo_place;
 
 typedef struct {
     uint64_t sp;
     /* An index of `physical`, or `physical_count` for a frame that is older than all of them. */
     uint32_t holder;
-    pu_place place;
+    pu_pseudo_place place;
     uint32_t site;
     /* Set by pu_pseudo_add. */
     uint32_t sequence;

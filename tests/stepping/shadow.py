@@ -13,8 +13,7 @@ from tests.stepping.machines import CALL, INDIRECT_JUMP, RETURN
 
 JAVA = (Kind.INTERPRETED, Kind.COMPILED)
 ADDRESS = 2**48 - 1
-FIXED_SLOTS_BYTES = 48
-"""At least this much of an interpreted frame lies above its sp."""
+ADAPTER_SLACK = 2048
 LARGEST_STACK = 16 << 20
 
 
@@ -38,6 +37,11 @@ class Gap(NamedTuple):
 
 def physical(stack):
     return [frame for frame in stack.frames if frame.kind is not Kind.INLINED]
+
+
+def goes_by_fp(frame):
+    """Such a frame lets its callee's adapter move its sp, and takes it back from fp."""
+    return frame.kind is Kind.INTERPRETED or frame.name == "call_stub"
 
 
 class Shadow:
@@ -68,7 +72,7 @@ class Shadow:
             self._push(Gap(top.limit, top.name if top.sp >= sp and "." in (top.name or "") else None))
 
     def _call(self, pc, sp, fp, frames, within_frame=False):
-        interpreted = bool(frames) and frames[0].kind is Kind.INTERPRETED
+        interpreted = bool(frames) and goes_by_fp(frames[0])
         optional = within_frame or not frames or frames[0].kind is Kind.STUB or frames[0].name != self._running
         # What the interpreter calls may take over its expression stack.
         self._push(Call(pc, sp, max(fp, sp) if interpreted else sp, self._running, optional, fp))
@@ -154,23 +158,21 @@ class Shadow:
                 # A virtual thread's frames on the heap.
                 entries.append(Gap(limit))
             else:
-                limit = limit - 1 if frame.kind is Kind.INTERPRETED else frame.sp
+                limit = limit - 1 if goes_by_fp(frame) else frame.sp
                 stub = frame.kind is Kind.STUB
                 entries.append(Call(frame.pc, frame.sp, limit, None if stub else frame.name, stub))
         self.entries = [Gap(ADDRESS), *entries]
         self.changes += 1
 
     def _find(self, call, frames, start):
+        near = []
         for index in range(start, len(frames)):
             frame = frames[index]
             if frame.sp == call.sp and (frame.pc == call.pc or self._was_patched(call, frame)):
                 return index
-            # An adapter moves the sp of a caller that goes by fp, to align its callee and pass it arguments.
-            goes_by_fp = frame.kind is Kind.INTERPRETED or frame.name == "call_stub"
-            end = frames[index + 1].sp if index + 1 < len(frames) else ADDRESS
-            if goes_by_fp and frame.pc == call.pc and frame.sp <= call.sp + FIXED_SLOTS_BYTES < end:
-                return index
-        return None
+            if frame.pc == call.pc and goes_by_fp(frame) and abs(frame.sp - call.sp) <= ADAPTER_SLACK:
+                near.append((abs(frame.sp - call.sp), index))
+        return min(near)[1] if near else None
 
     def _was_patched(self, call, frame):
         """The JVM redirects the return to a frame that it has deoptimised."""
