@@ -7,11 +7,24 @@ from pyunwind.errors import Error
 from pyunwind.frames import Frame, Kind, Reason, Stack
 
 if TYPE_CHECKING:
+    from pyunwind.loading import load
     from pyunwind.merge import merge_stacks
     from pyunwind.process import Process, Thread, attach
     from pyunwind.profile import Profile
 
-__all__ = ["Error", "Frame", "Kind", "Process", "Profile", "Reason", "Stack", "Thread", "attach", "merge_stacks"]
+__all__ = [
+    "Error",
+    "Frame",
+    "Kind",
+    "Process",
+    "Profile",
+    "Reason",
+    "Stack",
+    "Thread",
+    "attach",
+    "load",
+    "merge_stacks",
+]
 
 # Imported on first use, since NumPy alone takes longer to load than a dump takes to run.
 _LAZY = {
@@ -20,6 +33,7 @@ _LAZY = {
     "Profile": "pyunwind.profile",
     "Thread": "pyunwind.process",
     "attach": "pyunwind.process",
+    "load": "pyunwind.loading",
 }
 
 

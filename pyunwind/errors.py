@@ -25,5 +25,9 @@ class FormatError(Error, ValueError):
     """A profile, snapshot or core file is damaged, too large or of another kind."""
 
 
+class MissingBinaryWarning(UserWarning):
+    """A file that a core had mapped cannot be found, so walks end in its code."""
+
+
 class RuntimeNotUnderstoodWarning(UserWarning):
     """A runtime's frames cannot be read. Native frames still can."""

@@ -1,17 +1,22 @@
 """The public face of a target: its threads and their stacks."""
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from pyunwind._core import ffi
-from pyunwind.errors import NoSuchProcessError
+from pyunwind.errors import NoSuchProcessError, UsageError
 from pyunwind.frames import Stack
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.base import Target
 from pyunwind.target.live import LiveTarget
+from pyunwind.threads import capture_threads, describe_threads
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
+
+Path = str | os.PathLike[str]
+SAVE_ATTEMPTS = 3
 
 
 class Thread:
@@ -34,7 +39,7 @@ class Thread:
 
 
 class Process:
-    """A live process. One Python thread at a time may use it."""
+    """A live process or a core file. One Python thread at a time may use it."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
@@ -44,19 +49,32 @@ class Process:
 
     def threads(self) -> list[Thread]:
         """The threads that exist now, by id."""
-        self.unwinder.refresh()
-        details = self.unwinder.thread_details()
-        return [
-            Thread(self, tid, *details[tid]) if tid in details else Thread(self, tid, self.target.thread_name(tid))
-            for tid in sorted(self.target.thread_ids())
-        ]
+        return [Thread(self, tid, *details) for tid, details in describe_threads(self.unwinder).items()]
 
     def stacks(self, tids: Iterable[int] | None = None, nonblocking: bool = False) -> dict[int, Stack]:
         """The stacks of many threads, by default all, far quicker than one by one. Exited threads are left out."""
-        from pyunwind.capture import capture_stacks
-
-        captured = capture_stacks(self.unwinder, list(self.target.thread_ids() if tids is None else tids), nonblocking)
+        captured = capture_threads(self.unwinder, list(self.target.thread_ids() if tids is None else tids), nonblocking)
         return {tid: stack for tid, (stack, _) in captured.items()}
+
+    def dump(self, nonblocking: bool = False) -> list[tuple[Thread, Stack]]:
+        """Every thread with its stack."""
+        threads = self.threads()
+        stacks = self.stacks([thread.tid for thread in threads], nonblocking)
+        return [(thread, stacks[thread.tid]) for thread in threads if thread.tid in stacks]
+
+    def save(self, path: Path, nonblocking: bool = False) -> list[tuple[Thread, Stack]]:
+        """Write a snapshot of every thread, readable by its owner alone, and return the dump that it holds."""
+        from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
+
+        for _ in range(SAVE_ATTEMPTS):
+            writer = SnapshotWriter(self.target)
+            writer.add_threads(nonblocking, self.unwinder)
+            if writer.faithful:
+                break
+        snapshot = writer.snapshot()
+        write_snapshot(snapshot, path, QUICKEST)
+        saved = snapshot.moments[0].threads
+        return [(Thread(self, thread.sample.tid, thread.name, thread.state), thread.expected) for thread in saved]
 
     def unwind(self, tid: int, registers: Mapping[str, int]) -> Stack:
         """The stack of a thread that the caller holds stopped, from its registers by the kernel's names."""
@@ -67,15 +85,21 @@ class Process:
 
     def record(self, duration: float | None = None, rate: int = 100, **options: Any) -> "Profile":
         """Sample the process `rate` times a second, for `duration` seconds or until it exits."""
+        if not isinstance(self.target, LiveTarget):
+            raise UsageError("a core file or snapshot cannot be recorded; attach to a live process")
         from pyunwind.recorder import record
 
         return record(self.pid, duration=duration, rate=rate, **options)
+
+    def close(self) -> None:
+        """Close the target's files. Nothing is held in the process itself between calls."""
+        self.target.close()
 
     def __enter__(self) -> "Process":
         return self
 
     def __exit__(self, *_: object) -> None:
-        pass
+        self.close()
 
 
 def attach(pid: int) -> Process:

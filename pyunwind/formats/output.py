@@ -52,11 +52,11 @@ def check_spares(path: str, inputs: Iterable[str]) -> None:
         raise UsageError(f"{path} is also being read, and would be lost: write to another file")
 
 
-def replace_file(target: Path, chunks: Iterable[bytes]) -> None:
+def replace_file(target: Path, chunks: Iterable[bytes], private: bool) -> None:
     scratch = scratch_beside(target)
     try:
-        with scratch.open("xb") as file:
-            if target.exists():
+        with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
+            if target.exists() and not private:
                 scratch.chmod(stat.S_IMODE(target.stat().st_mode))
             file.writelines(chunks)
         scratch.replace(target)
@@ -64,7 +64,8 @@ def replace_file(target: Path, chunks: Iterable[bytes]) -> None:
         scratch.unlink(missing_ok=True)
 
 
-def write_atomically(path: str, chunks: Iterable[bytes]) -> None:
+def write_atomically(path: str, chunks: Iterable[bytes], private: bool = False) -> None:
+    """A `private` file is readable by its owner alone, from its first byte on."""
     if path == STDOUT:
         sys.stdout.flush()
         sys.stdout.buffer.writelines(chunks)
@@ -73,6 +74,6 @@ def write_atomically(path: str, chunks: Iterable[bytes]) -> None:
             file.writelines(chunks)
     else:
         try:
-            replace_file(Path(path).resolve(), chunks)
+            replace_file(Path(path).resolve(), chunks, private)
         except OSError as error:
             raise cannot_write(path, error) from None

@@ -60,3 +60,14 @@ class Target(ABC):
 
     def close(self) -> None:  # noqa: B027
         """Let go of open files."""
+
+    def environment(self) -> range:
+        """The addresses of the command line and environment that the process was started with."""
+        return range(0)
+
+
+class FrozenTarget(Target):
+    """A target whose threads never run again, so their stacks are read straight from its memory."""
+
+    registers: dict[int, dict[str, int]]
+    """By thread id, then by the kernel's names."""

@@ -13,6 +13,8 @@ from pyunwind.target.files import open_inside, open_regular
 
 DELETED = " (deleted)"
 ELF_32_BIT = b"\x7fELF\x01"
+ARGUMENTS_START, ENVIRONMENT_END = 45, 48
+"""Fields of procfs's stat, counted from the one after the name."""
 
 
 def _read(path: str) -> bytes:
@@ -149,3 +151,7 @@ class LiveTarget(Target):
 
     def thread_name(self, tid: int) -> str:
         return _read(f"/proc/{self.pid}/task/{tid}/comm").removesuffix(b"\n").decode(errors="replace")
+
+    def environment(self) -> range:
+        fields = _read(f"{self._folder}/stat").rpartition(b") ")[2].split()
+        return range(int(fields[ARGUMENTS_START]), int(fields[ENVIRONMENT_END])) if fields else range(0)

@@ -1,0 +1,40 @@
+/* Memory that was written down: the pages of a snapshot, and the segments of a core file. */
+#pragma once
+
+#include "include/memory.h"
+
+enum { PU_PAGE_SIZE = 4096 };
+
+/* What could be read of one page, from its start. */
+typedef struct {
+    uint64_t address;
+    const uint8_t *bytes;
+    size_t size;
+    /* In a journal, nonzero for each byte that a reader has asked for. */
+    const uint8_t *asked;
+} pu_page;
+
+/* A memory that holds only the pages that it is given. */
+pu_memory *pu_pages_create(void);
+
+/* Replaces the pages from `address`, which starts one, with `bytes`, which are not copied. No bytes remove a page. */
+void pu_pages_put(pu_memory *pages, uint64_t address, const uint8_t *bytes, size_t size);
+
+/* A memory that fetches each page from `source` when it is first read, and keeps it. `source` is not owned. */
+pu_memory *pu_journal_create(pu_memory *source);
+
+/* The pages fetched so far, in that order. The pointers hold until the journal is next used. */
+const pu_page *pu_journal_pages(const pu_memory *journal, size_t *count);
+
+/* Forgets every page, for when the source has changed. */
+void pu_journal_clear(pu_memory *journal);
+
+/* A range of addresses whose bytes lie in another memory. */
+typedef struct {
+    uint64_t address, size;
+    pu_memory *source;
+    uint64_t offset;
+} pu_segment;
+
+/* A memory made of segments, which are sorted by address. They are copied; their sources are not owned. */
+pu_memory *pu_segments_create(const pu_segment *segments, size_t count);

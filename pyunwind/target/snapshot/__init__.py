@@ -1,0 +1,1 @@
+"""Snapshots: what a walk read from a target, written down so that it can be walked again anywhere."""

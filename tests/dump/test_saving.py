@@ -1,0 +1,74 @@
+import json
+import lzma
+import shutil
+import stat
+
+import pytest
+
+import pyunwind
+from pyunwind.errors import UsageError
+from pyunwind.snapshots import SnapshotWriter
+from pyunwind.target.snapshot.container import HEADER
+from tests.dump.programs import SECRET, chain_program, check_chain, check_states, start_chain, start_states
+from tests.support.build import compile_c
+from tests.support.workloads import Workload, run_pyunwind, wait_until
+
+
+def check_has_no_secret(path):
+    contents = lzma.decompress(path.read_bytes()[HEADER.size :])
+    assert b"libc" in contents
+    assert not [text for text in (SECRET.encode(), SECRET.encode("utf-16-le"), b"PATH=/") if text in contents]
+
+
+def test_a_snapshot_replays_once_its_process_and_program_are_gone(tmp_path):
+    program, path = shutil.copy(chain_program(), tmp_path), tmp_path / "chain.snapshot"
+    path.touch(0o666)
+    with start_chain(program) as workload:
+        live = run_pyunwind("dump", workload.pid, "--json", "--save", path).stdout
+    (tmp_path / "chain").unlink()
+    assert run_pyunwind("dump", path, "--json").stdout == live
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    check_has_no_secret(path)
+    with pyunwind.load(path) as process:
+        check_chain(list(process.stacks().values()))
+        main = process.threads()[0]
+        top = main.stack().frames[0]
+        assert process.unwind(main.tid, {"rip": top.pc, "rsp": top.sp, "pc": top.pc, "sp": top.sp}) == main.stack()
+        with pytest.raises(UsageError, match="live process"):
+            process.record(1)
+
+
+@pytest.mark.parametrize("version", [8, 25])
+def test_a_jvm_snapshot_keeps_names_and_states_but_no_environment(tmp_path, version):
+    path = tmp_path / "jvm.snapshot"
+    with start_states(version=version) as workload:
+        live = run_pyunwind("dump", workload.pid, "--json", "--save", path).stdout
+    assert json.loads(run_pyunwind("dump", path, "--json").stdout) == json.loads(live)
+    check_states([thread.stack() for thread in pyunwind.load(path).threads()])
+    check_has_no_secret(path)
+    assert path.stat().st_size < 1_000_000
+
+
+def test_one_file_holds_a_thread_at_many_moments(tmp_path):
+    source = tmp_path / "deeper.c"
+    source.write_text("""
+        #include <stdio.h>
+        void deeper(void) { puts("ready"); fflush(stdout); if (getchar() != EOF) deeper(); }
+        int main(void) { deeper(); }
+    """)
+    with Workload([compile_c(source, "-O0")]) as workload, open(f"/proc/{workload.pid}/syscall", "rb", 0) as syscall:
+        writer = SnapshotWriter(workload.pid)
+        for _ in range(20):
+            words = wait_until(lambda: syscall.seek(0) or syscall.read().split()[2:])
+            sp, pc = (int(word, 16) for word in words[-2:])
+            writer.unwind(workload.pid, {"rip": pc, "rsp": sp, "pc": pc, "sp": sp})
+            workload.send()
+            workload.expect("ready")
+        writer.save(tmp_path / "deeper.snapshot")
+    stacks = [thread.stack() for thread in pyunwind.load(tmp_path / "deeper.snapshot").threads()]
+    assert [[frame.name for frame in stack.frames].count("deeper") for stack in stacks] == list(range(1, 21))
+
+
+def test_an_unwritable_path_is_refused_before_anything_is_read(tmp_path):
+    done = run_pyunwind("dump", 2**22 + 1, "--save", tmp_path / "absent" / "x.snapshot", status=1)
+    assert "create its directory" in done.stderr
