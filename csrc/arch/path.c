@@ -102,7 +102,7 @@ typedef struct {
     uint8_t sp;
     bool every_slot;
     size_t slot_count;
-    int64_t slots[16];
+    int64_t slots[32];
 } needs;
 
 static bool needs_store(needs *later, const pu_effect *store) {
@@ -153,8 +153,8 @@ void pu_path_keep(pu_path *path, uint64_t registers) {
     keep(path, (needs){.registers = registers, .sp = PU_NO_REGISTER, .every_slot = true});
 }
 
-void pu_path_keep_return(pu_path *path, const pu_arch *arch) {
-    keep(path, (needs){.registers = bit(arch->sp) | bit(arch->fp) | bit(PU_DESTINATION), .sp = arch->sp});
+void pu_path_keep_return(pu_path *path, const pu_arch *arch, uint32_t more) {
+    keep(path, (needs){.registers = more | bit(arch->sp) | bit(arch->fp) | bit(PU_DESTINATION), .sp = arch->sp});
 }
 
 void pu_path_clear(pu_path *path) {

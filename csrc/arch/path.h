@@ -60,7 +60,7 @@ void pu_path_add_return(pu_path *path, const pu_arch *arch, int32_t size);
 /* Drops the effects that none of the registers in the mask, nor a store, depends on. */
 void pu_path_keep(pu_path *path, uint64_t registers);
 
-/* Drops the effects, stores included, that have no bearing on the caller's pc, sp and fp. */
-void pu_path_keep_return(pu_path *path, const pu_arch *arch);
+/* Drops the effects, stores included, that have no bearing on the caller's pc, sp and fp, or the `more` registers. */
+void pu_path_keep_return(pu_path *path, const pu_arch *arch, uint32_t more);
 
 void pu_path_clear(pu_path *path);

@@ -67,7 +67,7 @@ static pu_reason find_way_out(hs_resolver *hs, const hs_blob *blob, uint64_t pc,
         *how = "compiled: followed the code to a jump out of the method";
         pu_path_add_return(path, hs->arch, 0);
     }
-    pu_path_keep_return(path, hs->arch);
+    pu_path_keep_return(path, hs->arch, 0);
     return PU_OK;
 }
 

@@ -141,6 +141,8 @@ typedef struct {
     bool routine_list_sought;
     /* Stub sites by name and `how`. */
     pu_map stub_sites;
+    /* By pc, the id plus one of a path out of a routine that restores every callee-saved register. */
+    pu_map routine_paths;
 
     /* Scratch space for one batch. */
     PU_VECTOR(hs_scope) scopes;
@@ -232,6 +234,7 @@ pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, const hs_blo
 pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule);
 pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *rule);
 pu_reason hs_step_deoptimized(pu_walk *walk, const pu_rule *rule);
+pu_reason hs_step_keeping_registers(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
 pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
 pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
 /* Emits an interpreted frame, given the two slots that say where it is. */

@@ -53,10 +53,8 @@ static pu_reason step_by_path(pu_walk *walk, const pu_rule *rule) {
 
 static pu_reason step(pu_resolver *self, pu_walk *walk, const pu_rule *rule) {
     hs_resolver *hs = (hs_resolver *)self;
-    if (rule->kind != PU_RULE_CUSTOM) {
-        pu_walk_emit(walk, rule->site);
-        return PU_UNKNOWN_REGISTER;
-    }
+    if (rule->kind != PU_RULE_CUSTOM)
+        return hs_step_keeping_registers(hs, walk, rule);
     switch ((hs_custom)rule->detail[0]) {
     case HS_INTERPRETED:
     case HS_INTERPRETED_AHEAD: return hs_step_interpreted(hs, walk, rule);
@@ -84,6 +82,7 @@ static void release(pu_resolver *self) {
         free(hs->segments[i]);
     pu_map_clear(&hs->methods);
     pu_map_clear(&hs->stub_sites);
+    pu_map_clear(&hs->routine_paths);
     pu_path_clear(&hs->path);
     free(hs->interpreter.code);
     free(hs->interpreter.states);
@@ -100,6 +99,7 @@ pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout) {
     hs->base = (pu_resolver){.rank = PU_RANK_RUNTIME,
                              .resolve = resolve,
                              .step = step,
+                             .restores_registers = true,
                              .name = hs_name_site,
                              .prepare = prepare,
                              .forget = forget,

@@ -176,6 +176,31 @@ pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *b
     return PU_OK;
 }
 
+/* The interpreter's own intrinsics keep their caller's sp in a register while they call a routine. */
+pu_reason hs_step_keeping_registers(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
+    hs_blob *blob;
+    pu_walk_emit(walk, rule->site);
+    if (hs_find_blob(hs, walk->pc, &blob) != PU_OK || blob->kind != HS_ROUTINES)
+        return pu_walk_apply(walk, rule);
+    uint32_t id_plus_one = (uint32_t)pu_map_get(&hs->routine_paths, walk->pc);
+    if (!id_plus_one) {
+        if (!find_way_out(&(search){.hs = hs, .blob = blob}, walk->pc) || hs->path.last.flow != PU_FLOW_RETURN)
+            return pu_walk_apply(walk, rule);
+        pu_path_include_last(&hs->path);
+        pu_path_keep_return(&hs->path, hs->arch, hs->arch->callee_saved);
+        id_plus_one = pu_path_rule_keep(hs->base.walker, &hs->path) + 1;
+        pu_map_put(&hs->routine_paths, walk->pc, id_plus_one);
+    }
+    pu_future future;
+    pu_reason reason =
+        pu_path_rule_replay(walk, id_plus_one - 1, &future) ? pu_future_return(&future, walk) : PU_NO_UNWIND_INFO;
+    if (reason == PU_OK) {
+        walk->registers = memcpy(walk->restored, future.values, sizeof walk->restored);
+        walk->known = (uint32_t)future.known & hs->arch->callee_saved;
+    }
+    return reason;
+}
+
 /* Adapters move sp to make room for arguments, and keep the caller's own in a register for the interpreter. On the way
  * to compiled code that register is used up, but the caller is then the interpreter or the call stub, which go by fp.
  */

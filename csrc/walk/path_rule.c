@@ -52,7 +52,7 @@ static bool fold(const pu_arch *arch, const pu_path *path, pu_rule *rule) {
 
 void pu_path_rule_make(pu_walker *walker, pu_path *path, pu_rule *rule) {
     const pu_arch *arch = walker->arch;
-    pu_path_keep_return(path, arch);
+    pu_path_keep_return(path, arch, 0);
     if (fold(arch, path, rule))
         return;
     rule->kind = PU_RULE_PATH;
