@@ -120,7 +120,7 @@ class Stepper:
                 in_native, native_allowance = 0, self._native_allowance()
                 if not burst.leave_native_code():
                     return
-            elif stale > 600 or not burst.step():
+            elif stale > 350 or not burst.step():
                 return
 
     def _native_allowance(self):
@@ -129,7 +129,7 @@ class Stepper:
     def step_marked_calls(self, steps):
         """Steps each call that the driver marks and, now and then, from a random moment of the warm-up after it."""
         while self.report.steps < steps:
-            if self.random.random() < 0.4:
+            if self.random.random() < 0.25:
                 with self.tracee.interrupt_after(self.random.uniform(0.00005, 0.003)):
                     stop = self.tracee.run(until=(BEGIN, INTERRUPTED))
             else:

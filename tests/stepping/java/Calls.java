@@ -119,7 +119,7 @@ public class Calls implements Driver.Workload, Natives.Callback {
     static int farLongLoop(int count) {
         int sum = 0;
         for (int i = 1; i < count; i++) {
-            if (i == 60 * 1024 - 1 || i == count - 3) Natives.mark(true);
+            if (i == 60 * 1024 - 1 || i == count - 3) Natives.mark(Driver.BEGIN);
             sum += farLeaf(i);
         }
         return sum;

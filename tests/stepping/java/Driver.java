@@ -16,8 +16,11 @@ public class Driver {
     }
 
     static final String[] WORKLOADS = {"Calls", "Linkage", "Faults", "Intrinsics", "Heap", "Yields", "Foreign"};
-    /** Calls before each marked one: to link it, to reach C1, to pass its thresholds, and to reach C2. */
+    /** Calls before each marked one: to link it, to reach C1, to reach C2, and to have C2 inline. */
     static final int[] WARM_UPS = {2, 270, 5400, 9000};
+    /** For Natives.mark: SIGURG and SIGWINCH, which are ignored unless the thread is traced. */
+    public static final int NO_MARK = 0, BEGIN = 23, END = 28;
+
     static volatile int sink;
 
     public static void main(String[] arguments) throws Exception {
@@ -52,17 +55,18 @@ public class Driver {
 
     static void slowLive(IntUnaryOperator each, Random random) {
         for (int calls : WARM_UPS) {
-            for (int i = 0; i < calls; i++) sink = each.applyAsInt(i & 63);
-            slowMarked(each, random.nextInt(64));
+            for (int i = 0; i < calls; i++) farCall(each, i & 63, NO_MARK, NO_MARK);
+            farCall(each, random.nextInt(64), BEGIN, END);
         }
-        slowMarked(each, -1);
-        slowMarked(each, -2);
+        farCall(each, -1, BEGIN, END);
+        farCall(each, -2, BEGIN, END);
     }
 
-    static void slowMarked(IntUnaryOperator each, int argument) {
-        Natives.mark(true);
+    /** Marked or not, it takes the same branches, so its own code stays compiled and short. */
+    static void farCall(IntUnaryOperator each, int argument, int before, int after) {
+        Natives.mark(before);
         sink = each.applyAsInt(argument);
-        Natives.mark(false);
+        Natives.mark(after);
     }
 
     /** Each life has classes of its own, so the last one's are unloaded and their code's space is used again. */

@@ -75,7 +75,7 @@ public class Faults implements Driver.Workload {
 
     /** The first descent finds the stack's end, so that the second can be marked just before it. */
     int slowOverflow() {
-        Natives.mark(false);
+        Natives.mark(Driver.END);
         for (int attempt = 0; attempt < 2; attempt++) {
             try {
                 depth = 0;
@@ -89,7 +89,7 @@ public class Faults implements Driver.Workload {
     }
 
     int farDescend(int left) {
-        if (left < 0 && ++depth == deepest) Natives.mark(true);
+        if (left < 0 && ++depth == deepest) Natives.mark(Driver.BEGIN);
         return left == 0 ? 0 : farDescend(left - 1) + 1;
     }
 
@@ -126,9 +126,9 @@ public class Faults implements Driver.Workload {
 
     static int slowLoad(int n) {
         if (n == -1) {
-            Natives.mark(false);
+            Natives.mark(Driver.END);
             only = Maker.slowMake();
-            Natives.mark(true);
+            Natives.mark(Driver.BEGIN);
         }
         return n;
     }

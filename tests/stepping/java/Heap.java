@@ -33,9 +33,9 @@ public class Heap implements Driver.Workload {
     /** Makes the objects old, and arms the entry barriers of compiled methods. */
     int slowCollect(int n) {
         if (n < 0) {
-            Natives.mark(false);
+            Natives.mark(Driver.END);
             System.gc();
-            Natives.mark(true);
+            Natives.mark(Driver.BEGIN);
         }
         return n;
     }

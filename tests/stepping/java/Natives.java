@@ -4,7 +4,7 @@ public class Natives {
         int onUpcall(int n);
     }
 
-    public static native void mark(boolean begin);
+    public static native void mark(int signal);
 
     public static native int add(int a, int b);
 

@@ -1,12 +1,24 @@
 #define _GNU_SOURCE
 #include <jni.h>
-#include <signal.h>
+#include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Both signals are ignored unless the thread is traced. */
-JNIEXPORT void Java_Natives_mark(JNIEnv *env, jclass holder, jboolean begin) {
-    syscall(SYS_tgkill, getpid(), syscall(SYS_gettid), begin ? SIGURG : SIGWINCH);
+extern FILE *_IO_list_all;
+
+/* The harness reads the JVM's compilation log, the oldest of its streams, while it is being written. */
+JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved) {
+    FILE *log = NULL;
+    for (FILE *stream = _IO_list_all; stream; stream = stream->_chain)
+        log = fileno(stream) > STDERR_FILENO ? stream : log;
+    if (log)
+        setlinebuf(log);
+    return JNI_VERSION_1_8;
+}
+
+JNIEXPORT void Java_Natives_mark(JNIEnv *env, jclass holder, jint signal) {
+    if (signal)
+        syscall(SYS_tkill, syscall(SYS_gettid), signal);
 }
 
 JNIEXPORT jint Java_Natives_add(JNIEnv *env, jclass holder, jint a, jint b) {
