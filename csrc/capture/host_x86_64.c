@@ -1,0 +1,42 @@
+#include "capture/host.h"
+
+#ifdef __x86_64__
+#include <errno.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
+
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
+
+const pu_host_table pu_host = {
+    .sp = RSP,
+    .syscall_arguments = {RDI, RSI, RDX, R10, R8, R9},
+    .red_zone_bytes = 128,
+    .perf_mask = 0xff01ff,
+    .perf_order = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, PU_PERF_PC, R8, R9, R10, R11, R12, R13, R14, R15},
+};
+
+bool pu_host_registers(int tid, pu_registers *registers, uint64_t *thread_pointer) {
+    struct user_regs_struct r;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &r))
+        return false;
+    *registers = (pu_registers){.pc = r.rip,
+                                .known = 0xffff,
+                                .values = {r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
+                                           r.r11, r.r12, r.r13, r.r14, r.r15}};
+    *thread_pointer = r.fs_base;
+    return true;
+}
+
+void pu_host_hide_interruption(int tid, int signal) {
+    /* The kernel's own code for "restart, unless a handler runs", so a real signal still gives EINTR. */
+    const long restart_unless_handled = -514;
+    (void)signal;
+    struct user_regs_struct r;
+    if (ptrace(PTRACE_GETREGS, tid, NULL, &r))
+        return;
+    /* close has given up its descriptor even when it fails. */
+    if ((long)r.rax == -EINTR && (long)r.orig_rax >= 0 && r.orig_rax != SYS_close)
+        ptrace(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax), restart_unless_handled);
+}
+#endif

@@ -1,0 +1,113 @@
+"""The present stacks of a live process's threads."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pyunwind._core import ffi, lib
+from pyunwind._core.samples import Sample
+from pyunwind._core.walker import Walker
+from pyunwind.frames import Reason, Stack
+from pyunwind.runtimes import Unwinder
+
+STOP_TIMEOUT_MS = 2000
+MAX_ATTEMPTS = 100
+"""A thread that keeps switching may be running when we look for it blocked, and blocked when we come to stop it."""
+HELD_COPY_BYTES = 1 << 20
+REASON_CODES = {reason: code for code, reason in enumerate(Reason)}
+NOT_CAPTURED = Stack([], Reason.NOT_CAPTURED)
+
+
+def plain_sample(walker: Walker, sample: Any) -> Sample:
+    """A copy of a `pu_sample`."""
+    stack = ffi.buffer(sample.stack, sample.stack_size)[:]
+    copies = ffi.buffer(sample.copies.bytes, sample.copies.size)[:] if sample.copies else b""
+    return Sample(sample.tid, walker.arch.unpack(sample.registers), sample.stack_address, stack, copies)
+
+
+class Capture:
+    """One thread at one moment."""
+
+    def __init__(self, pid: int, tid: int, walker: Walker, limit: int = lib.PU_FIRST_COPY_BYTES) -> None:
+        fields = {"pid": pid, "tid": tid, "walker": walker.pointer, "limit": limit}
+        self.pointer = ffi.gc(ffi.new("pu_capture *", fields), lib.pu_capture_release)
+        self.stack = NOT_CAPTURED
+
+    @property
+    def is_copied(self) -> bool:
+        return bool(self.pointer.state >= lib.PU_COPIED_BLOCKED)
+
+
+def in_state(threads: Iterable[Capture], *states: int) -> list[Capture]:
+    return [thread for thread in threads if thread.pointer.state in states]
+
+
+class Capturer:
+    def __init__(self, pid: int, walker: Walker, stopper: Any) -> None:
+        self.pid = pid
+        self.walker = walker
+        self.stopper = stopper
+        """None if nothing may be stopped."""
+
+    def capture(self, tids: Iterable[int]) -> list[Capture]:
+        threads = pending = [Capture(self.pid, tid, self.walker) for tid in tids]
+        while pending:
+            self._copy(pending)
+            self._walk(pending)
+            pending = [t for t in pending if lib.pu_capture_enlarge(t.pointer, REASON_CODES[t.stack.reason])]
+        return [thread if thread.stack.complete else self._improved(thread) for thread in threads]
+
+    def _copy(self, threads: list[Capture]) -> None:
+        for _ in range(MAX_ATTEMPTS):
+            for thread in threads:
+                lib.pu_capture_blocked(thread.pointer)
+            self._stop(in_state(threads, lib.PU_THREAD_RUNNING))
+            threads = in_state(threads, lib.PU_THREAD_RUNNING, lib.PU_THREAD_WAITING)
+            if not threads:
+                return
+
+    def _stop(self, threads: list[Capture]) -> None:
+        if self.stopper:
+            lib.pu_stopper_capture(self.stopper, [thread.pointer for thread in threads], len(threads), STOP_TIMEOUT_MS)
+
+    def _walk(self, threads: list[Capture]) -> None:
+        for thread in threads:
+            thread.stack = NOT_CAPTURED
+        copied = [thread for thread in threads if thread.is_copied]
+        samples = ffi.new("pu_sample[]", [thread.pointer.sample for thread in copied])
+        for thread, stack in zip(copied, self.walker.walk(samples, len(copied)), strict=True):
+            thread.stack = stack
+
+    def _improved(self, thread: Capture) -> Capture:
+        """A second try for a blocked thread, whose copy may have lacked registers or memory."""
+        if thread.pointer.state != lib.PU_COPIED_BLOCKED:
+            return thread
+        # A thread that a signal has stopped gives all its registers, and stays stopped.
+        stopped = Capture(self.pid, thread.pointer.tid, self.walker, thread.pointer.limit)
+        self._stop([stopped])
+        if stopped.is_copied:
+            self._walk([stopped])
+        if stopped.stack.complete:
+            return stopped
+        # The stack may go on elsewhere, as it does under a signal handler that has a stack of its own.
+        lib.pu_capture_hold(thread.pointer, HELD_COPY_BYTES)
+        (stack,) = self.walker.walk(ffi.addressof(thread.pointer, "sample"), 1)
+        if lib.pu_capture_let_go(thread.pointer):
+            thread.stack = stack
+        return thread
+
+
+def capture_stacks(
+    unwinder: Unwinder, tids: Iterable[int], nonblocking: bool = False
+) -> dict[int, tuple[Stack, Sample | None]]:
+    """Each thread's stack, with the sample that gives it, if there is one. Exited threads are left out.
+
+    Blocked threads are read from procfs and never woken. Running ones are stopped briefly, unless `nonblocking`.
+    """
+    walker = unwinder.walker
+    with ffi.gc(lib.pu_stopper_create(), lib.pu_stopper_destroy) as stopper:
+        threads = Capturer(unwinder.target.pid, walker, None if nonblocking else stopper).capture(tids)
+    return {
+        thread.pointer.tid: (thread.stack, plain_sample(walker, thread.pointer.sample) if thread.is_copied else None)
+        for thread in threads
+        if thread.pointer.state != lib.PU_THREAD_GONE
+    }
