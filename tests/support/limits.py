@@ -1,5 +1,6 @@
 """Runs the command line where a reader that trusts a file's sizes would be killed."""
 
+import os
 import resource
 
 from tests.support.workloads import run_pyunwind
@@ -9,7 +10,9 @@ CPU_SECONDS = 20
 
 
 def cap():
-    resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+    # ASan's shadow memory would count against the cap.
+    if "asan" not in os.environ.get("LD_PRELOAD", ""):
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     resource.setrlimit(resource.RLIMIT_CPU, (CPU_SECONDS, CPU_SECONDS))
 
 

@@ -1,0 +1,17 @@
+"""The process that libFuzzer runs in. Its arguments are a target, a corpus folder, and libFuzzer's own."""
+
+import sys
+import warnings
+from importlib import import_module
+from pathlib import Path
+
+import atheris
+
+name, corpus, *arguments = sys.argv[1:]
+warnings.simplefilter("ignore")
+with atheris.instrument_imports(include=["pyunwind.target.snapshot", "pyunwind.target.core"]):
+    target = import_module(f"tests.fuzz.targets.{name}")
+for number, seed in enumerate(target.seeds()):
+    (Path(corpus) / f"seed-{number}").write_bytes(seed)
+atheris.Setup([name, *arguments], target.run)
+atheris.Fuzz()
