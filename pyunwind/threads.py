@@ -1,8 +1,7 @@
 """The threads of a live process or a core file: their names, and their stacks with the samples behind them."""
 
-from contextlib import closing
-
-from pyunwind._core.samples import Sample, copy_sample, walk_samples
+from pyunwind._core.samples import Sample, walk_samples
+from pyunwind.capture import capture_stacks
 from pyunwind.frames import Stack
 from pyunwind.runtimes import Unwinder
 from pyunwind.runtimes.base import ThreadDetails
@@ -19,20 +18,11 @@ def describe_threads(unwinder: Unwinder) -> dict[int, ThreadDetails]:
     return {tid: details.get(tid) or ThreadDetails(target.thread_name(tid)) for tid in sorted(target.thread_ids())}
 
 
-def capture_live(unwinder: Unwinder, tids: list[int], nonblocking: bool) -> Captured:
-    from pyunwind.capture import Capturer
-
-    arch = unwinder.target.arch
-    with closing(Capturer(unwinder.target.pid, unwinder.walker, nonblocking)) as capturer:
-        threads = [thread for thread in capturer.capture(tids) if not thread.gone]
-    return {thread.tid: (thread.stack, thread.sample and copy_sample(arch, thread.sample)) for thread in threads}
-
-
 def capture_threads(unwinder: Unwinder, tids: list[int], nonblocking: bool) -> Captured:
     """Threads that have exited are left out."""
     target = unwinder.target
     if not isinstance(target, FrozenTarget):
-        return capture_live(unwinder, tids, nonblocking)
+        return capture_stacks(unwinder, tids, nonblocking)
     samples = [Sample(tid, target.registers[tid]) for tid in tids if tid in target.registers]
     stacks = walk_samples(unwinder.walker, samples, target.memory)
     return {sample.tid: (stack, sample) for sample, stack in zip(samples, stacks, strict=True)}

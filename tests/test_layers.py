@@ -55,7 +55,9 @@ def c_uses():
     return uses
 
 
-@pytest.mark.parametrize(("uses", "layers"), [(python_uses(PACKAGE), PYTHON_LAYERS), (c_uses(), C_LAYERS)], ids=["py", "c"])
+@pytest.mark.parametrize(
+    ("uses", "layers"), [(python_uses(PACKAGE), PYTHON_LAYERS), (c_uses(), C_LAYERS)], ids=["py", "c"]
+)
 def test_folders_depend_one_way(uses, layers):
     rank = {unit: number for number, layer in enumerate(layers) for unit in layer.split()}
     listed = [(user, used) for user in rank.keys() & uses for used in rank.keys() & uses[user]]

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from pyunwind._core import ffi
-from pyunwind._core.arch import Arch
 from pyunwind._core.memory import Memory
 from pyunwind._core.walker import Walker
 from pyunwind.frames import Stack
@@ -18,12 +17,6 @@ class Sample(NamedTuple):
     stack: bytes = b""
     copies: bytes = b""
     """The pieces of a `pu_copies`."""
-
-
-def copy_sample(arch: Arch, sample: Any) -> Sample:
-    stack = bytes(ffi.buffer(sample.stack, sample.stack_size))
-    copies = bytes(ffi.buffer(sample.copies.bytes, sample.copies.size)) if sample.copies else b""
-    return Sample(sample.tid, arch.unpack(sample.registers), sample.stack_address, stack, copies)
 
 
 def walk_samples(walker: Walker, samples: Sequence[Sample], held: Memory | None = None) -> list[Stack]:
