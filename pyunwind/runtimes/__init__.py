@@ -22,6 +22,7 @@ class Known(NamedTuple):
 
 RUNTIMES = [
     Known("gHotSpotVMStructs", "hotspot", "HotSpot"),
+    Known("v8dbg_SmiTag", "v8", "V8"),
 ]
 
 

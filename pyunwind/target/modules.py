@@ -102,16 +102,25 @@ class Modules:
             return
         elf = open_elf(self._target, mapping, header_address) if _may_be_elf(mapping) else None
         bias = ffi.new("uint64_t *")
-        if not elf or not lib.pu_elf_bias(elf.pointer, mapping.start, mapping.offset, mapping.end - mapping.start, bias):
+        size = mapping.end - mapping.start
+        is_code = elf and lib.pu_elf_bias(elf.pointer, mapping.start, mapping.offset, size, bias)
+        if not elf or not is_code or self._is_a_copy(mapping, elf.summary.start + bias[0]):
             self._generated.append((mapping.start, mapping.end))
             return
-        twins = (known for known, module in self._by_id.items() if (module.path, module.bias) == (mapping.path, bias[0]))
+        twins = (
+            known for known, module in self._by_id.items() if (module.path, module.bias) == (mapping.path, bias[0])
+        )
         module_id = next(twins, None)
         if module_id is None:
             module_id = lib.pu_native_add_module(self._resolver, elf.pointer, bias[0])
             self._by_id[module_id] = Module(self._target, mapping, header_address, elf, bias[0])
             self._exporters.clear()
         self._ids[_key(mapping)] = module_id
+
+    def _is_a_copy(self, mapping: Mapping, header_address: int) -> bool:
+        """Whether it is a piece of a file that was mapped again on its own, as V8 does with its builtins."""
+        read = self._target.memory.read_some
+        return read(header_address, 4) != b"\x7fELF" and bool(read(mapping.start, 1))
 
     def _remove(self, module_id: int) -> None:
         lib.pu_native_remove_module(self._resolver, module_id)

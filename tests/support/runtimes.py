@@ -38,3 +38,15 @@ def jdk(version):
             return system
     prefix = fetched(f"jdk{version}", f"openjdk={version}")
     return (prefix / "bin" / "java").resolve().parent.parent
+
+
+NODES = (20, 22, 24, 26)
+
+
+@cache
+def node(version):
+    """The path of the program."""
+    system = shutil.which("node")
+    if system and subprocess.check_output([system, "--version"], text=True).startswith(f"v{version}."):
+        return Path(system)
+    return fetched(f"node{version}", f"nodejs={version}") / "bin" / "node"

@@ -1,0 +1,117 @@
+/* The rules for machine code on V8's heap. */
+#include "v8/v8.h"
+
+static uint32_t stub_run(pu_v8 *v8, const char *name) {
+    pu_names *names = v8->functions.names;
+    return pu_names_single(names, &(pu_function){.name = pu_names_text(names, name), .category = PU_CATEGORY_JS},
+                           PU_KIND_STUB);
+}
+
+static uint32_t name(pu_v8 *v8, const pu_v8_unit *unit, uint32_t offset, bool interrupted) {
+    switch (unit->tier) {
+    case PU_V8_MAGLEV:
+    case PU_V8_TURBOFAN: return pu_v8_name_optimized(v8, unit, offset, interrupted);
+    case PU_V8_BASELINE: {
+        pu_v8_position at =
+            pu_v8_position_at(unit->positions.items, unit->positions.count, (int32_t)offset - !interrupted);
+        uint32_t frame = pu_v8_frame(&v8->functions, &unit->function, at.position, PU_KIND_COMPILED, false);
+        return pu_names_run(v8->functions.names, &frame, 1);
+    }
+    case PU_V8_REGEXP: return stub_run(v8, "(regular expression)");
+    case PU_V8_TRAMPOLINE: return stub_run(v8, "Builtins_InterpreterEntryTrampoline");
+    default: return stub_run(v8, "(WebAssembly wrapper)");
+    }
+}
+
+/* A regular expression's code calls C by a pushed address at times, so only functions are held to this. */
+static bool is_return_address(pu_v8 *v8, const pu_v8_unit *unit, uint32_t offset) {
+    return !unit->function.shared || pu_v8_follows_call(&v8->shapes, &unit->text, offset) ||
+           pu_v8_call_at(unit, offset);
+}
+
+/* V8 overwrites deoptimized code with traps once no frame uses it. */
+static bool is_erased(const pu_v8 *v8, const pu_v8_unit *unit, uint32_t offset) {
+    pu_instruction next;
+    return !v8->shapes.arch->decode(unit->text.bytes + offset, unit->text.size - offset, 0, &next) ||
+           next.flow == PU_FLOW_TRAP;
+}
+
+static bool has_frame(pu_v8 *v8, const pu_v8_unit *unit, uint32_t offset) {
+    return unit->tier == PU_V8_BASELINE ? pu_v8_baseline_has_frame(&v8->shapes, &unit->text, offset)
+                                        : pu_v8_function_has_frame(&v8->shapes, &unit->text, offset);
+}
+
+pu_reason pu_v8_resolve_code(pu_v8 *v8, pu_walk *walk, pu_rule *rule) {
+    pu_v8_unit *unit;
+    pu_reason reason = pu_v8_find_code(v8, walk, &unit);
+    if (reason != PU_OK)
+        return reason;
+    uint32_t offset = (uint32_t)(walk->pc - unit->text.start);
+    if (walk->interrupted ? is_erased(v8, unit, offset) : !is_return_address(v8, unit, offset))
+        return walk->interrupted ? PU_CODE_CHANGED : PU_BAD_FRAME;
+    uint32_t run = name(v8, unit, offset, walk->interrupted);
+    if (!run)
+        return PU_BAD_FRAME;
+    rule->owner = unit->identity;
+    rule->site = pu_v8_site(v8, unit->tier, run);
+    if (unit->tier == PU_V8_TRAMPOLINE)
+        pu_v8_interpreter_rule(v8, &unit->text, offset, PU_V8_INTERPRETER, rule);
+    else if (walk->interrupted && !has_frame(v8, unit, offset))
+        pu_v8_frameless_rule(v8, &unit->text, offset, rule);
+    else if (!unit->function.shared)
+        pu_v8_c_frame_rule(&v8->shapes, &unit->text, rule);
+    else if (pu_v8_is_on_probation(v8, unit))
+        pu_v8_custom_rule(rule, PU_V8_STEP_FRAME, 0, 0);
+    else
+        pu_v8_frame_rule(rule);
+    return PU_OK;
+}
+
+static pu_v8_unit *owner_of(const pu_v8 *v8, const pu_rule *rule) {
+    return (pu_v8_unit *)(uintptr_t)pu_map_get(&v8->units, rule->owner);
+}
+
+pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule) {
+    pu_v8_unit *unit = owner_of(v8, rule);
+    bool is_framed = rule->detail[0] == PU_V8_STEP_FRAME;
+    /* The last instructions of an epilogue have already given up the closure's slot. */
+    if (unit && !pu_v8_confirm(v8, unit, walk, is_framed && walk->sp <= walk->fp + (uint64_t)PU_V8_CLOSURE))
+        return PU_CODE_CHANGED;
+    pu_walk_emit(walk, rule->site);
+    if (!is_framed) {
+        pu_future future;
+        return pu_v8_replay_to_caller(&v8->shapes, (pu_v8_replay){rule->detail[1], rule->detail[2]}, walk, &future);
+    }
+    if (!pu_v8_is_on_probation(v8, unit)) {
+        pu_rule plain = *rule;
+        pu_v8_frame_rule(&plain);
+        pu_rule_add(v8->heap_half, rule->key, &plain);
+    }
+    return pu_v8_leave_frame(walk);
+}
+
+/* The builtin is halfway through building the frame of the baseline code that called it, so both are left at once. */
+pu_reason pu_v8_step_baseline_prologue(pu_v8 *v8, pu_walk *walk, const pu_rule *rule) {
+    const pu_walk before = *walk;
+    pu_future future;
+    pu_walk_emit(walk, rule->site);
+    pu_reason reason =
+        pu_v8_replay_to_caller(&v8->shapes, (pu_v8_replay){rule->detail[1], rule->detail[2]}, walk, &future);
+    if (reason != PU_OK)
+        return reason;
+    future.walk = &before;
+    pu_rule resolved = {0};
+    const pu_rule *caller = pu_rule_find(walk->walker, walk->pc | PU_KEY_RETURN);
+    if (!caller) {
+        if ((reason = pu_v8_resolve_code(v8, walk, &resolved)) != PU_OK)
+            return reason;
+        caller = pu_rule_add(v8->heap_half, walk->pc | PU_KEY_RETURN, &resolved);
+    }
+    pu_v8_unit *unit = owner_of(v8, caller);
+    if (!unit || unit->tier != PU_V8_BASELINE)
+        return PU_BAD_FRAME;
+    if (!pu_v8_confirm(v8, unit, walk, true))
+        return PU_CODE_CHANGED;
+    pu_walk_emit(walk, caller->site);
+    return pu_v8_leave_future_frame(&future, walk);
+}

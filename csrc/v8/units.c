@@ -1,0 +1,175 @@
+/* The life of bytecode and machine code: the collector moves and frees both, and then reuses their addresses.
+ *
+ * A unit's witnesses show that it is still where it was loaded. They cannot show that it was there already when an
+ * older sample was taken. So a unit starts on probation, during which each frame's own closure must name the same
+ * function. Code from `eval` and its like stays on probation, since its successor often looks just like it. */
+#include "v8/v8.h"
+
+/* A sample may have been taken while the batch before its own was being walked. */
+enum { PROBATION_BATCHES = 2 };
+enum { CHURN_BATCHES = 16 };
+
+void pu_v8_witness_words(pu_v8_witnesses *witnesses, uint64_t address, const uint8_t *bytes, size_t size) {
+    for (size_t at = 0; at + PU_V8_WORD <= size && witnesses->count < PU_COUNT(witnesses->items) - 1; at += PU_V8_WORD)
+        witnesses->items[witnesses->count++] = (pu_witness){address + at, pu_load(bytes + at, PU_V8_WORD), PU_V8_WORD};
+}
+
+/* How many units of machine code start at or before the address. */
+static size_t code_up_to(const pu_v8 *v8, uint64_t address) {
+    size_t low = 0, high = v8->code.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (v8->code.items[middle]->text.start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void unfile_code(pu_v8 *v8, size_t index) {
+    memmove(&v8->code.items[index], &v8->code.items[index + 1], (--v8->code.count - index) * sizeof *v8->code.items);
+}
+
+static void file_code(pu_v8 *v8, pu_v8_unit *unit) {
+    size_t index = code_up_to(v8, unit->text.start + unit->text.size - 1);
+    while (index) {
+        const pu_v8_unit *old = v8->code.items[index - 1];
+        if (old->text.start + old->text.size <= unit->text.start)
+            break;
+        pu_identity_retire(v8->base.walker, old->identity);
+        unfile_code(v8, --index);
+    }
+    PU_RESERVE(v8->code, 1);
+    memmove(&v8->code.items[index + 1], &v8->code.items[index], (v8->code.count++ - index) * sizeof *v8->code.items);
+    v8->code.items[index] = unit;
+}
+
+pu_v8_unit *pu_v8_known_code(pu_v8 *v8, uint64_t pc) {
+    size_t index = code_up_to(v8, pc);
+    pu_v8_unit *unit = index ? v8->code.items[index - 1] : NULL;
+    return unit && pc - unit->text.start < unit->text.size && pu_identity_use(v8->base.walker, unit->identity) ? unit
+                                                                                                               : NULL;
+}
+
+pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *witnesses) {
+    pu_v8_unit *unit = pu_duplicate(loaded, sizeof *loaded);
+    const pu_v8_script *script = &unit->function.script;
+    if (script->is_transient)
+        witnesses->items[witnesses->count++] = (pu_witness){script->pointer - PU_V8_TAG + v8->layout.offsets.script_id,
+                                                            (uint64_t)script->id << 32, PU_V8_WORD};
+    unit->identity = pu_identity_create(&v8->base, PU_CHECK_EVERY_BATCH, witnesses->items, witnesses->count, unit);
+    unit->loaded = v8->batch;
+    pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);
+    if (unit->tier == PU_V8_INTERPRETED)
+        pu_map_put(&v8->bytecode, unit->text.start, (uintptr_t)unit);
+    else
+        file_code(v8, unit);
+    return unit;
+}
+
+void pu_v8_clear_unit(pu_v8_unit *unit) {
+    free(unit->text.bytes);
+    free(unit->text.states);
+    free(unit->positions.items);
+    free(unit->calls.items);
+    free(unit->inlinings.items);
+    free(unit->inlined.items);
+    free(unit->deopt.items);
+    free(unit->translations.items);
+}
+
+static bool is_recent(const pu_v8 *v8, uint32_t batch) {
+    return v8->batch - batch < PROBATION_BATCHES;
+}
+
+static bool is_churning(const pu_v8 *v8) {
+    return v8->churned && v8->batch - v8->churned <= CHURN_BATCHES;
+}
+
+void pu_v8_forget(pu_resolver *self, void *subject) {
+    pu_v8 *v8 = (pu_v8 *)self;
+    pu_v8_unit *unit = subject;
+    size_t index = code_up_to(v8, unit->text.start);
+    if (index && v8->code.items[index - 1] == unit)
+        unfile_code(v8, index - 1);
+    if (pu_map_get(&v8->bytecode, unit->text.start) == (uintptr_t)unit)
+        pu_map_remove(&v8->bytecode, unit->text.start);
+    /* Being seen in this batch is what exposed it, so only an earlier sighting says how long ago it lived. */
+    uint32_t alive = unit->seen == v8->batch && unit->loaded != v8->batch ? unit->seen_before : unit->seen;
+    if (unit->function.script.is_transient && alive && v8->batch - alive <= CHURN_BATCHES)
+        v8->churned = v8->batch;
+    pu_map_remove(&v8->units, unit->identity);
+    pu_v8_clear_unit(unit);
+    free(unit);
+}
+
+/* The closure is in the frame or, until it has been pushed, in a register. A candidate proves nothing by itself. */
+static size_t candidate_closures(const pu_v8 *v8, const pu_walk *walk, uint64_t closures[2]) {
+    const pu_registers *registers = &walk->sample->registers;
+    uint64_t slot = walk->fp + (uint64_t)PU_V8_CLOSURE;
+    size_t count = 0;
+    if (pu_walk_knows(walk, walk->arch->fp) && slot >= registers->values[walk->arch->sp])
+        count += pu_sample_word(walk->sample, slot, &closures[count]) == PU_OK;
+    if (walk->entries->count - walk->first_entry <= 1 && registers->known >> v8->layout.closure_register & 1)
+        closures[count++] = registers->values[v8->layout.closure_register];
+    return count;
+}
+
+/* The scavenger may have moved the closure since. That overwrites only its map, until the space is used again. */
+static bool shared_of(pu_v8 *v8, uint64_t closure, uint64_t *shared) {
+    return pu_v8_read_field(&v8->heap, closure, v8->layout.offsets.closure_shared, shared);
+}
+
+bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
+                                pu_v8_object *bytecode) {
+    uint64_t closures[2], shared;
+    for (size_t i = 0, count = candidate_closures(v8, walk, closures); i < count; i++)
+        if (shared_of(v8, closures[i], &shared) && pu_v8_load_bytecode(&v8->functions, shared, function, bytecode) &&
+            bytecode->pointer == pointer)
+            return true;
+    return false;
+}
+
+bool pu_v8_is_on_probation(const pu_v8 *v8, const pu_v8_unit *unit) {
+    return unit->function.shared && (unit->function.script.is_transient || is_recent(v8, unit->loaded));
+}
+
+static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t closure) {
+    uint64_t shared;
+    pu_v8_function function;
+    if (unit->confirmed == v8->batch && unit->closure == closure)
+        return true;
+    if (!shared_of(v8, closure, &shared))
+        return false;
+    if (shared != unit->function.shared) {
+        /* Either the function has moved, or this is another's frame. */
+        if (!pu_v8_load_function(&v8->functions, shared, &function) || function.name != unit->function.name ||
+            function.script.lines != unit->function.script.lines)
+            return false;
+        unit->function.shared = shared;
+    }
+    unit->confirmed = v8->batch;
+    unit->closure = closure;
+    return true;
+}
+
+bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_frame) {
+    if (!pu_v8_is_on_probation(v8, unit))
+        return true;
+    /* Where transient code comes and goes within a batch, closures reuse their addresses in step with it. */
+    bool is_doubtful = unit->function.script.is_transient && is_churning(v8) && is_recent(v8, unit->loaded);
+    uint64_t closures[2];
+    size_t count = candidate_closures(v8, walk, closures);
+    bool confirmed = false;
+    for (size_t i = 0; i < count && !confirmed; i++)
+        confirmed = has_function(v8, unit, closures[i]);
+    if (unit->seen != v8->batch) {
+        unit->seen_before = unit->seen;
+        unit->seen = v8->batch;
+    }
+    if (is_doubtful && !walk->sample->held)
+        return false;
+    /* An epilogue has no closure left to compare. */
+    return confirmed || (!has_frame && !is_churning(v8));
+}

@@ -1,0 +1,184 @@
+/* The inside of the V8 resolver. */
+#pragma once
+
+#include "v8/functions.h"
+#include "v8/shape.h"
+#include "walk/walker.h"
+
+/* Slots of a JS function's frame, from fp. The last two are only in interpreted and baseline frames. */
+enum { PU_V8_CONTEXT = -8, PU_V8_CLOSURE = -16, PU_V8_BYTECODE = -32, PU_V8_BYTECODE_OFFSET = -40 };
+
+typedef enum {
+    PU_V8_INTERPRETED,
+    PU_V8_BASELINE,
+    PU_V8_MAGLEV,
+    PU_V8_TURBOFAN,
+    PU_V8_REGEXP,
+    PU_V8_TRAMPOLINE,
+    PU_V8_WRAPPER
+} pu_v8_tier;
+
+/* A call in optimized code. */
+typedef struct {
+    /* Where it returns to: at first, and once the code is deoptimized. */
+    int32_t offset, deoptimized_offset;
+    /* Its deoptimization point, or -1. */
+    int32_t point;
+} pu_v8_call;
+
+typedef struct {
+    /* Where the inlined function was called from. */
+    pu_v8_position call;
+    /* Its index among the literals, or -1 for the code's own function. */
+    int32_t function;
+} pu_v8_inlining;
+
+/* Something on the heap that runs: a function's bytecode, or machine code. */
+typedef struct {
+    pu_v8_tier tier;
+    uint32_t identity;
+    /* Of bytecode, only `start` (its pointer) and `size` are set. */
+    pu_v8_text text;
+    pu_v8_function function;
+
+    /* The batches in which it was loaded, the last two that had a frame of it, and the last to check `closure`. */
+    uint32_t loaded, seen, seen_before, confirmed;
+    uint64_t closure;
+
+    pu_v8_positions positions;
+    PU_VECTOR(pu_v8_call) calls;
+    PU_VECTOR(pu_v8_inlining) inlinings;
+    PU_VECTOR(pu_v8_function) inlined;
+    /* Maglev's only: the deoptimization data, and the frame translations that it refers to. */
+    pu_v8_bytes deopt, translations;
+} pu_v8_unit;
+
+typedef enum {
+    PU_V8_UNSEEN,
+    PU_V8_PLAIN,
+    PU_V8_HANDLER,           /* runs one bytecode */
+    PU_V8_INTERPRETER,       /* builds an interpreted frame, and calls the handlers */
+    PU_V8_RESUMES,           /* starts inside an interpreted frame */
+    PU_V8_BASELINE_PROLOGUE, /* builds its caller's frame */
+    PU_V8_BASELINE_EPILOGUE, /* starts inside a baseline frame, and removes it */
+    PU_V8_ENTRY,             /* is called from C++ */
+    PU_V8_DEOPTIMIZER,
+} pu_v8_role;
+
+typedef struct {
+    pu_v8_role role;
+    uint32_t site;
+    pu_v8_text text;
+} pu_v8_builtin;
+
+typedef struct {
+    pu_resolver base;
+    pu_resolver *heap_half;
+    pu_v8_layout layout;
+    pu_v8_heap heap;
+    pu_v8_functions functions;
+    pu_v8_shapes shapes;
+
+    pu_v8_builtins blob;
+    pu_v8_builtin *builtins;
+    PU_VECTOR(uint64_t) builtin_copies;
+
+    /* Machine code by address, bytecode by pointer, and both by identity. */
+    PU_VECTOR(pu_v8_unit *) code;
+    pu_map bytecode, units;
+    /* What is known about each of the heap's 256 KB chunks. */
+    pu_map chunks;
+    /* By run and tier. */
+    pu_map sites;
+
+    /* Counts batches, but not the rounds in which one is walked again. */
+    uint32_t batch;
+    uint64_t batch_mark;
+    /* The last batch in which transient code was seen to have been replaced soon after it ran. */
+    uint32_t churned;
+    pu_v8_bytes scratch;
+} pu_v8;
+
+/* How a custom rule is stepped: `detail[0]`. */
+typedef enum {
+    PU_V8_STEP_FRAME,             /* by fp, once the unit is confirmed */
+    PU_V8_STEP_REPLAY,            /* `detail[1]` and `[2]` are a pu_v8_replay */
+    PU_V8_STEP_BASELINE_PROLOGUE, /* likewise */
+    PU_V8_STEP_SHIFTING,          /* `detail[1]` is the register that holds the old sp */
+    PU_V8_STEP_INTERPRETER,
+    PU_V8_STEP_BASELINE_EPILOGUE,
+    PU_V8_STEP_HANDLER, /* `detail[1]` says whether it has a frame */
+} pu_v8_step;
+
+static inline void pu_v8_custom_rule(pu_rule *rule, pu_v8_step step, uint32_t first, uint32_t second) {
+    rule->kind = PU_RULE_CUSTOM;
+    rule->detail[0] = step;
+    rule->detail[1] = first;
+    rule->detail[2] = second;
+}
+
+static inline void pu_v8_last_rule(pu_rule *rule, pu_reason reason) {
+    rule->kind = PU_RULE_LAST;
+    rule->detail[0] = reason;
+}
+
+/* resolver.c */
+uint32_t pu_v8_site(pu_v8 *v8, pu_v8_tier tier, uint32_t run);
+void pu_v8_frameless_rule(pu_v8 *v8, const pu_v8_text *text, uint32_t offset, pu_rule *rule);
+pu_reason pu_v8_leave_frame(pu_walk *walk);
+
+/* builtins.c */
+pu_reason pu_v8_resolve_builtin(pu_v8 *v8, pu_walk *walk, pu_rule *rule);
+pu_reason pu_v8_step_shifting(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
+
+/* interpreter.c */
+void pu_v8_interpreter_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_v8_role role, pu_rule *rule);
+pu_reason pu_v8_step_interpreter(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
+
+/* units.c */
+typedef struct {
+    pu_witness items[24];
+    size_t count;
+} pu_v8_witnesses;
+
+void pu_v8_witness_words(pu_v8_witnesses *witnesses, uint64_t address, const uint8_t *bytes, size_t size);
+/* Gives a unit that has been read its identity, and files it. */
+pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *unit, pu_v8_witnesses *witnesses);
+pu_v8_unit *pu_v8_known_code(pu_v8 *v8, uint64_t pc);
+void pu_v8_clear_unit(pu_v8_unit *unit);
+void pu_v8_forget(pu_resolver *self, void *subject);
+/* Loads the function of the frame's closure, if this is its bytecode. */
+bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
+                                pu_v8_object *bytecode);
+bool pu_v8_is_on_probation(const pu_v8 *v8, const pu_v8_unit *unit);
+/* Whether the walk's frame is this unit's, and not that of something which had its address before. */
+bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_frame);
+
+/* code_space.c */
+bool pu_v8_is_in_code_space(const pu_v8 *v8, uint64_t address);
+pu_reason pu_v8_find_code(pu_v8 *v8, const pu_walk *walk, pu_v8_unit **unit);
+
+/* compiled.c */
+pu_reason pu_v8_resolve_code(pu_v8 *v8, pu_walk *walk, pu_rule *rule);
+pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
+pu_reason pu_v8_step_baseline_prologue(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
+
+/* baseline.c */
+bool pu_v8_load_baseline(pu_v8 *v8, const pu_walk *walk, const pu_v8_object *code, pu_v8_unit *unit);
+
+/* optimized.c */
+enum { PU_V8_MAX_INLINED = 128 };
+bool pu_v8_load_optimized(pu_v8 *v8, const pu_v8_object *code, pu_v8_unit *unit);
+const pu_v8_call *pu_v8_call_at(const pu_v8_unit *unit, uint32_t offset);
+const pu_v8_function *pu_v8_inlined(const pu_v8_unit *unit, int64_t literal);
+
+/* inlining.c: the run of frames at an offset. */
+uint32_t pu_v8_name_optimized(pu_v8 *v8, const pu_v8_unit *unit, uint32_t offset, bool interrupted);
+
+/* translations.c: the interpreted frames that a deoptimization point stands for, oldest first. 0 on failure. */
+typedef struct {
+    int32_t literal, bytecode_offset;
+} pu_v8_translated;
+
+size_t pu_v8_translate(const pu_v8_deopt_layout *layout, const pu_v8_bytes *translations, size_t start,
+                       pu_v8_translated frames[PU_V8_MAX_INLINED]);
