@@ -117,14 +117,19 @@ static pu_reason resolve_native_wrapper(hs_resolver *hs, const pu_walk *walk, co
     pu_reason reason = find_way_out(hs, blob, walk->pc, &how);
     if (reason != PU_OK)
         return reason;
-    if (hs_method_is(hs, blob->method, "jdk.internal.vm.Continuation.doYield") && !walk->interrupted)
+    bool yields = hs_method_is(hs, blob->method, "jdk.internal.vm.Continuation.doYield");
+    if (yields)
         hs_make_custom(rule, HS_YIELDING, pu_path_rule_keep(hs->base.walker, &hs->path));
     else
         pu_path_rule_make(hs->base.walker, &hs->path, rule);
+    /* The end of a yield removes the entry frame, and returns to that one's caller. */
+    if (yields && walk->pc > hs_after_call(hs, blob, HS_FIRST_CALL))
+        rule->site = hs_stub_site(hs, pu_names_text(hs->names, "end of a yield"), how);
     /* The linkers of method handles have no frame: they only jump on, and Java's own traces leave them out. */
-    rule->site = blob->frame_size > 2 * HS_WORD || hs->path.last.flow != PU_FLOW_INDIRECT_JUMP
-                     ? hs_scope_site(hs, blob, 0, false, how)
-                     : hs_stub_site(hs, pu_names_text(hs->names, "method handle linker"), how);
+    else if (blob->frame_size <= 2 * HS_WORD && hs->path.last.flow == PU_FLOW_INDIRECT_JUMP)
+        rule->site = hs_stub_site(hs, pu_names_text(hs->names, "method handle linker"), how);
+    else
+        rule->site = hs_scope_site(hs, blob, 0, false, how);
     return PU_OK;
 }
 

@@ -49,18 +49,26 @@ static uint64_t entry_sp(const hs_resolver *hs, uint64_t entry_fp) {
     return entry_fp + 2 * HS_WORD - hs->entry_frame_size;
 }
 
+static pu_reason find_continuation(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp, uint64_t *object) {
+    const pu_hotspot_continuation_layout *layout = &hs->continuations;
+    uint64_t slot = entry_sp(hs, entry_fp) + layout->entry_continuation, class;
+    uint8_t collecting;
+    pu_reason reason;
+    if ((reason = pu_sample_read(sample, layout->collecting_flag, &collecting, 1)) != PU_OK ||
+        (reason = hs_read_reference(&layout->objects, sample, slot, HS_IN_STACK, true, object)) != PU_OK ||
+        (reason = hs_read_class(&layout->objects, sample, *object, &class)) != PU_OK ||
+        (reason = pu_sample_word(sample, class + layout->base_class, &class)) != PU_OK)
+        return reason;
+    return !collecting && class == layout->continuation_class ? PU_OK : PU_BAD_FRAME;
+}
+
 static pu_reason visit_chunks(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp, chunk_visitor *visit,
                               void *context) {
     const pu_hotspot_continuation_layout *layout = &hs->continuations;
-    uint8_t collecting;
     uint64_t object;
-    pu_reason reason;
-    if ((reason = pu_sample_read(sample, layout->collecting_flag, &collecting, 1)) != PU_OK ||
-        (reason = hs_read_reference(&layout->objects, sample, entry_sp(hs, entry_fp) + layout->entry_continuation,
-                                    HS_IN_STACK, true, &object)) != PU_OK)
+    pu_reason reason = find_continuation(hs, sample, entry_fp, &object);
+    if (reason != PU_OK)
         return reason;
-    if (collecting)
-        return PU_BAD_FRAME;
     for (size_t seen = 0; seen < MAX_CHUNKS; seen++) {
         chunk_frames frames;
         uint64_t link = object + (seen ? layout->parent : layout->tail);
@@ -142,17 +150,38 @@ static pu_reason walk_chunk(const hs_resolver *shared, void *context, chunk_fram
     return PU_OK;
 }
 
+/* Whether a frame on the heap waits for a Java method. If not, the thread was taken off its carrier right there. */
+static bool calls_java(hs_resolver *hs, uint64_t pc) {
+    hs_blob *blob;
+    if (pc - hs->interpreter.start < hs->interpreter.size)
+        return hs->interpreter.states[pc - hs->interpreter.start] & HS_AFTER_INVOKE;
+    return hs_find_blob(hs, pc, &blob) == PU_OK && blob->kind == HS_METHOD;
+}
+
+/* A yield copies the stack's frames into a chunk, and then makes them part of it with one store. From then on the
+ * chunk starts with the caller of doYield, and its frames replace those on the stack. */
+static pu_reason drop_frozen_frames(hs_resolver *hs, pu_walk *walk, size_t first_on_heap) {
+    pu_entry *entries = walk->entries->items;
+    size_t count = walk->entries->count - first_on_heap, caller = hs->yield_entry + 1;
+    if (!calls_java(hs, entries[first_on_heap].pc)) {
+        walk->entries->count = first_on_heap;
+        return PU_HEAP_FRAMES;
+    }
+    if (walk->marks >> hs->base.id & 1 && caller < first_on_heap && entries[caller].pc == entries[first_on_heap].pc) {
+        memmove(entries + caller, entries + first_on_heap, count * sizeof *entries);
+        walk->entries->count = caller + count;
+    }
+    return PU_OK;
+}
+
 pu_reason hs_step_continuation(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
-    if (!hs_callee_is_java(hs, walk))
+    bool is_barrier = hs_callee_is_java(hs, walk);
+    if (!is_barrier)
         pu_walk_emit(walk, rule->site);
     if (!hs->entry_pc)
-        return hs->continuations_described ? PU_NO_UNWIND_INFO
-                                           : pu_ask(&hs->base, PU_HOTSPOT_DESCRIBE_CONTINUATIONS, 0);
+        return hs->continuations_described ? PU_NO_UNWIND_INFO : pu_ask(&hs->base, PU_HOTSPOT_DESCRIBE_CONTINUATIONS, 0);
     if (!pu_walk_knows(walk, hs->arch->fp))
         return PU_UNKNOWN_REGISTER;
-    /* While a yield copies the frames, some are both on the stack and in a chunk, and nothing says which. */
-    if (walk->marks >> hs->base.id & 1)
-        return PU_HEAP_FRAMES;
     uint64_t sp = entry_sp(hs, walk->fp);
     if (sp < walk->sp)
         return PU_BAD_FRAME;
@@ -160,7 +189,10 @@ pu_reason hs_step_continuation(hs_resolver *hs, pu_walk *walk, const pu_rule *ru
     walk->sp = sp;
     walk->interrupted = false;
     walk->known = (uint32_t)1 << hs->arch->fp;
+    size_t first_on_heap = walk->entries->count;
     pu_reason reason = visit_chunks(hs, walk->sample, walk->fp, walk_chunk, walk);
+    if (is_barrier && walk->entries->count > first_on_heap && drop_frozen_frames(hs, walk, first_on_heap) != PU_OK)
+        return PU_HEAP_FRAMES;
     walk->pc = hs->entry_pc;
     return reason == PU_TRUNCATED ? PU_HEAP_FRAMES : reason;
 }

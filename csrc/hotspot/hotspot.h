@@ -122,6 +122,8 @@ typedef struct {
     uint64_t continuation_code_start, continuation_code_end;
     /* Where Continuation.enterSpecial goes on after its calls, and the size of its frame. */
     uint64_t entry_pc, entry_frame_size;
+    /* The entry of the doYield frame, in a walk that has this resolver's mark. */
+    size_t yield_entry;
 
     /* Set when the resolver first sees a batch. */
     const hs_machine *machine;
@@ -243,7 +245,7 @@ pu_reason hs_emit_interpreted(hs_resolver *hs, pu_walk *walk, uint64_t method, u
 void hs_add_throw(hs_resolver *hs, pu_path *path);
 
 /* interpreter_map.c */
-enum { HS_IN_FRAME = 1, HS_NESTED = 2, HS_LEAVES_FRAME = 4, HS_METHOD_ENTRY = 8, HS_THROWS = 16, HS_SEEN = 32 };
+enum { HS_IN_FRAME = 1, HS_NESTED = 2, HS_LEAVES_FRAME = 4, HS_METHOD_ENTRY = 8, HS_THROWS = 16, HS_AFTER_INVOKE = 32, HS_SEEN = 64 };
 bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob);
 
 /* continuations.c */

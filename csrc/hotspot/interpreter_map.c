@@ -11,6 +11,8 @@ static uint8_t flags_of(const char *description) {
     /* The entry of a native method calls these like any function. */
     if (strstr(description, "result handlers") || strstr(description, "signature handler"))
         return HS_METHOD_ENTRY;
+    if (strstr(description, "return entry") || strstr(description, "deoptimization entry"))
+        return HS_AFTER_INVOKE;
     return strstr(description, "exception handling") ? HS_THROWS : 0;
 }
 

@@ -97,8 +97,8 @@ typedef struct {
 typedef struct {
     /* An address in the code of Continuation.enterSpecial, or 0 if continuations are not understood. */
     uint64_t entry_code;
-    uint64_t chunk_class;
-    uint16_t entry_continuation, tail, parent, stack;
+    uint64_t continuation_class, chunk_class;
+    uint16_t entry_continuation, base_class, tail, parent, stack;
     /* In words. A chunk's frames end at `bottom` or, without that field, at `size` - `argument_size`. */
     pu_field sp, size, bottom, argument_size;
     /* A byte that is set while a collector that stops the world moves objects. */

@@ -51,8 +51,11 @@ def describe_continuations(objects: Objects) -> Layout:
     return {
         "entry_code": compiled_code(objects, continuation, "enterSpecial"),
         "chunk_class": chunk,
-        # A ContinuationEntry starts with its parent, then the continuation.
-        "entry_continuation": 8,
+        # A ContinuationEntry starts with an empty part for the platform and its parent, then the continuation.
+        "entry_continuation": 16,
+        "continuation_class": continuation,
+        # The superclass right below Object.
+        "base_class": bounded(vm.offset("Klass::_primary_supers[0]") + 8, "list of superclasses"),
         "tail": offset("tail"),
         "parent": bounded(objects.fields(chunk).get("parent", -1), "parent of a stack chunk"),
         # The frames follow the object's fields. The low bits of its size are flags.
