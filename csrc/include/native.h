@@ -30,6 +30,8 @@ typedef struct {
 typedef bool (*pu_namer)(void *context, pu_name_query *query);
 
 pu_resolver *pu_native_create(pu_namer namer, void *context);
+/* A second resolver, which is asked after every runtime's and shares all that the first one knows. */
+pu_resolver *pu_generated_create(pu_resolver *native);
 
 /* Returns the module's id. `elf` must live until the module is removed. */
 uint32_t pu_native_add_module(pu_resolver *native, pu_elf *elf, uint64_t bias);

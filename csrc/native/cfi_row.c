@@ -83,7 +83,9 @@ static void set_register(machine *m, uint8_t opcode, uint16_t reg) {
     case OFFSET:
     case OFFSET_EXTENDED:
     case OFFSET_EXTENDED_SF: place = (pu_place){factored(m, opcode == OFFSET_EXTENDED_SF), PU_AT_OFFSET, 0}; break;
-    case GNU_NEGATIVE_OFFSET_EXTENDED: place = (pu_place){narrow(m, -(uint64_t)factored(m, false)), PU_AT_OFFSET, 0}; break;
+    case GNU_NEGATIVE_OFFSET_EXTENDED:
+        place = (pu_place){narrow(m, -(uint64_t)factored(m, false)), PU_AT_OFFSET, 0};
+        break;
     case VAL_OFFSET:
     case VAL_OFFSET_SF: place = (pu_place){factored(m, opcode == VAL_OFFSET_SF), PU_IS_OFFSET, 0}; break;
     case RESTORE:
@@ -123,7 +125,9 @@ static void execute(machine *m, uint8_t byte) {
     case ADVANCE_LOC: m->location += (byte & 0x3f) * cie->code_factor; break;
     case ADVANCE_LOC1:
     case ADVANCE_LOC2:
-    case ADVANCE_LOC4: m->location += pu_cursor_unsigned(&m->code, 1u << (opcode - ADVANCE_LOC1)) * cie->code_factor; break;
+    case ADVANCE_LOC4:
+        m->location += pu_cursor_unsigned(&m->code, 1u << (opcode - ADVANCE_LOC1)) * cie->code_factor;
+        break;
     case SET_LOC:
         m->location = pu_cfi_pointer(&m->code, cie->pointer_encoding, m->fde->table->address + position(m));
         break;
@@ -182,7 +186,8 @@ bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row
     m.row = row;
     m.deepest = 0;
     m.remembered_count = 0;
-    m.initial = *row = (pu_row){.return_register = fde->cie.return_register, .is_signal_frame = fde->cie.is_signal_frame};
+    m.initial = *row =
+        (pu_row){.return_register = fde->cie.return_register, .is_signal_frame = fde->cie.is_signal_frame};
     if (!run(&m, fde->cie.program, address))
         return false;
     m.initial = *row;

@@ -37,8 +37,8 @@ static uint64_t position_in(const entry *at) {
 }
 
 static bool read_entry(pu_cfi_table *table, uint64_t position, entry *out) {
-    *out = (entry){.fields = pu_view_within(&table->view, table->bytes, position, MAX_HEAD_BYTES),
-                   .position = position};
+    *out =
+        (entry){.fields = pu_view_within(&table->view, table->bytes, position, MAX_HEAD_BYTES), .position = position};
     out->first_byte = out->fields.at;
     uint64_t length = pu_cursor_unsigned(&out->fields, 4);
     bool is_wide = length == UINT32_MAX;
@@ -110,7 +110,8 @@ static bool read_fde(pu_cfi_table *table, uint64_t position, pu_fde *fde) {
     fde->table = table;
     fde->cie = table->last_cie;
     fde->function.start = pu_cfi_pointer(&at.fields, fde->cie.pointer_encoding, table->address + position_in(&at));
-    fde->function.end = pu_cfi_pointer(&at.fields, (fde->cie.pointer_encoding & 0xf) | PC_RELATIVE, fde->function.start);
+    fde->function.end =
+        pu_cfi_pointer(&at.fields, (fde->cie.pointer_encoding & 0xf) | PC_RELATIVE, fde->function.start);
     if (fde->cie.has_augmentation)
         pu_cursor_take(&at.fields, pu_cursor_leb128(&at.fields, false));
     fde->program = (pu_range){position_in(&at), at.end};

@@ -108,9 +108,9 @@ bool pu_elf_bias(const pu_elf *elf, uint64_t address, uint64_t offset, uint64_t 
 }
 
 static bool read_section(pu_elf *elf, size_t index, Elf64_Shdr *section) {
-    return index < elf->header.e_shnum && pu_view_copy(&elf->view, from_header(elf),
-                                                       elf->header.e_shoff + index * sizeof *section, section,
-                                                       sizeof *section);
+    return index < elf->header.e_shnum &&
+           pu_view_copy(&elf->view, from_header(elf), elf->header.e_shoff + index * sizeof *section, section,
+                        sizeof *section);
 }
 
 static pu_extent bytes_of(const pu_elf *elf, const Elf64_Shdr *section) {

@@ -29,12 +29,17 @@ uint32_t pu_native_add_module(pu_resolver *resolver, pu_elf *elf, uint64_t bias)
     take_fingerprint(native, module);
     PU_PUSH(native->modules, module);
     PU_PUSH(native->regions, {{elf->summary.code_start + bias, elf->summary.code_end + bias}, module});
+    /* Its code may have been taken for the generated code that was there before. */
+    if (native->has_generated_rules)
+        pu_walker_drop_rules(resolver->walker);
+    native->has_generated_rules = false;
     return module->id;
 }
 
 static void unload(pu_native *native, const pu_module *module) {
     pu_identity_retire(native->base.walker, module->identity);
     pu_map_clear(&native->asked_ns);
+    pu_map_clear(&native->return_addresses);
     for (size_t i = 0; i < native->regions.count; i++)
         if (native->regions.items[i].module == module)
             native->regions.items[i] = native->regions.items[--native->regions.count];
@@ -44,7 +49,8 @@ static void free_module(pu_module *module) {
     for (size_t i = 0; i < module->table_count; i++)
         pu_cfi_close(&module->tables[i]);
     pu_map_clear(&module->sites);
-    pu_map_clear(&module->rows);
+    free(module->descriptions.items);
+    pu_map_clear(&module->description_numbers);
     pu_map_clear(&module->fp_distances);
     free(module->fingerprint);
     free(module);
@@ -66,6 +72,7 @@ void pu_native_free_modules(pu_native *native) {
     free(native->generated.items);
     free(native->reads.items);
     free(native->read_bytes.items);
+    pu_map_clear(&native->return_addresses);
     pu_map_clear(&native->asked_ns);
 }
 
@@ -150,9 +157,9 @@ void pu_native_set_generated(pu_resolver *resolver, const pu_range *ranges, size
         PU_PUSH(native->generated, ranges[i]);
 }
 
-bool pu_native_is_generated(const pu_native *native, uint64_t address) {
+bool pu_native_generated_at(const pu_native *native, uint64_t address, pu_range *range) {
     for (size_t i = 0; i < native->generated.count; i++)
-        if (pu_range_holds(native->generated.items[i], address))
+        if (pu_range_holds(*range = native->generated.items[i], address))
             return true;
     return false;
 }

@@ -34,7 +34,7 @@ uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
         query.function = fde.function;
     }
     if (!ask_namer(native, &query))
-        return pu_native_run(self, "(unnamed)", "", "", "", "native", 0, PU_KIND_NATIVE, false);
+        return PU_NO_RUN;
     if (has_fde && query.is_uniform)
         pu_map_put(&module->sites, fde.function.start, self->walker->named_sites);
     return query.run;

@@ -1,13 +1,25 @@
 /* The inside of the native resolver. */
 #pragma once
 
+#include "arch/path.h"
 #include "base/intern.h"
 #include "native/cfi.h"
 #include "walk/walker.h"
 
 enum { PU_MAX_TABLES = 3, PU_MAX_FINGERPRINT_BYTES = 2048 };
 
+typedef struct pu_module pu_module;
+
+/* All that the tables say about a frame. */
 typedef struct {
+    pu_module *module;
+    pu_cfi_table *table;
+    /* Where it is loaded. */
+    pu_range function;
+    pu_row row;
+} pu_described_frame;
+
+struct pu_module {
     uint32_t id, identity;
     pu_elf *elf;
     uint64_t bias;
@@ -24,9 +36,10 @@ typedef struct {
 
     /* By function start: a site that serves the whole function. */
     pu_map sites;
-    /* By rule key, each plus one: the interned row, and how far fp is above sp. */
-    pu_map rows, fp_distances;
-} pu_module;
+    /* For the few frames that need more than a plain rule. Numbers go by address, and count from 1. */
+    PU_VECTOR(pu_described_frame) descriptions;
+    pu_map description_numbers, fp_distances;
+};
 
 typedef struct {
     pu_range range;
@@ -43,11 +56,18 @@ typedef struct {
     /* Those that are loaded. */
     PU_VECTOR(pu_code_region) regions;
     PU_VECTOR(pu_range) generated;
-    bool following;
+    bool following, has_generated_rules;
     /* By page: when the mappings were last asked for on its account. */
     pu_map asked_ns;
 
-    pu_interner rows;
+    /* Those that have passed pu_check_return_address. */
+    pu_map return_addresses;
+    /* The plain rules inside custom ones. */
+    pu_interner inner_rules;
+
+    /* Scratch space. */
+    pu_path path;
+    pu_view generated_view;
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) read_bytes;
 } pu_native;
@@ -58,7 +78,7 @@ static inline bool pu_range_holds(pu_range range, uint64_t address) {
 
 /* modules.c */
 pu_module *pu_native_module_at(const pu_native *native, uint64_t address);
-bool pu_native_is_generated(const pu_native *native, uint64_t address);
+bool pu_native_generated_at(const pu_native *native, uint64_t address, pu_range *range);
 /* False if the module turns out to be gone. */
 bool pu_native_use_module(pu_native *native, pu_module *module);
 void pu_native_check_modules(pu_resolver *self, const pu_sample *samples, size_t count);
@@ -67,6 +87,9 @@ pu_reason pu_native_ask_for_mappings(pu_native *native, uint64_t address);
 void pu_native_free_modules(pu_native *native);
 /* The function that holds one of the file's addresses. */
 bool pu_module_fde(pu_module *module, uint64_t address, pu_fde *fde);
+
+/* resolver.c */
+bool pu_native_describe(pu_native *native, const pu_walk *walk, pu_described_frame *frame);
 
 /* naming.c */
 uint32_t pu_native_site(pu_native *native, pu_module *module, uint64_t address, const pu_fde *fde, const char *how);

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pyunwind._core import lib
 from pyunwind.frames import Category
@@ -12,6 +12,16 @@ from pyunwind.target.symbols.demangling import demangle
 from pyunwind.target.symbols.tables import Symbols, open_debug_file
 
 T = TypeVar("T")
+
+
+class Description(NamedTuple):
+    name: str
+    category: str
+    signature: str = ""
+    module: str = ""
+    file: str = ""
+    line: int = 0
+    approximate: bool = False
 
 
 def open_elf(target: Target, code: Mapping, header_address: int) -> Elf | None:
@@ -78,15 +88,15 @@ class Module:
         self._unwind_sections = [(section, is_debug) for section, is_debug in candidates if section]
         return self._unwind_sections
 
-    def describe(self, query: Any) -> tuple[str, str, str, str, int]:
-        """Name, signature, file, category and line for a `pu_name_query`, whose `is_uniform` this sets."""
+    def describe(self, query: Any) -> Description:
+        """The answer to a `pu_name_query`, whose `is_uniform` this sets."""
         address, start, end = query.address, query.function.start, query.function.end
         functions = self._recall(f"functions {start:x}-{end:x}", lambda symbols: symbols.functions(start, end)) or []
         holders = [function for function in functions if function[0] <= address < function[1] and function[2]]
         query.is_uniform = not functions or any(low <= start and end <= high for low, high, _ in holders)
         name, signature = demangle(holders[0][2]) if holders else (f"{self.name}+{start:#x}", "")
         matches = (category for prefix, category in self._categories if name.startswith(prefix))
-        return name, signature, "", next(matches, self._default_category), 0
+        return Description(name, next(matches, self._default_category), signature, self.name)
 
     def __repr__(self) -> str:
         return f"Module({self.path!r}, start={self.start:#x})"

@@ -6,8 +6,10 @@ from typing import Any
 
 from pyunwind._core import ffi, lib
 from pyunwind._core.walker import Walker
+from pyunwind.frames import Category
 from pyunwind.target.base import Mapping, Target
-from pyunwind.target.module import Module, open_elf
+from pyunwind.target.module import Description, Module, open_elf
+from pyunwind.target.symbols.perf_map import PerfMap
 
 __all__ = ["Module", "Modules"]
 
@@ -35,7 +37,9 @@ class Modules:
         self._handle = ffi.new_handle(self)
         self._resolver = lib.pu_native_create(lib.pu_python_namer, self._handle)
         self._walker = walker
+        self._perf_map = PerfMap()
         walker.add_resolver(self._resolver, self._serve)
+        walker.add_resolver(lib.pu_generated_create(self._resolver))
         self.reload()
         self._on_change = on_change
 
@@ -80,9 +84,9 @@ class Modules:
         own_id = self._ids.get(_key(mapping))
         for module_id, module in list(self._by_id.items()):
             code_start, code_end = module.elf.summary.code_start, module.elf.summary.code_end
-            if code_start < mapping.end - module.bias and mapping.start - module.bias < code_end:
-                if module_id != own_id or not lib.pu_native_check_module(self._resolver, module_id):
-                    self._remove(module_id)
+            overlaps = code_start < mapping.end - module.bias and mapping.start - module.bias < code_end
+            if overlaps and (module_id != own_id or not lib.pu_native_check_module(self._resolver, module_id)):
+                self._remove(module_id)
         pieces = [
             piece
             for start, end in self._generated
@@ -140,10 +144,16 @@ class Modules:
 
     def name(self, query: Any) -> None:
         """Answer a `pu_name_query`."""
-        module = self._by_id[query.module]
-        name, signature, file, category, line = module.describe(query)
-        texts = [text.encode() for text in (name, signature, module.name, file, category)]
-        query.run = lib.pu_native_run(self._resolver, *texts, line, lib.PU_KIND_NATIVE, False)
+        if query.module:
+            kind, found = lib.PU_KIND_NATIVE, self._by_id[query.module].describe(query)
+        else:
+            kind, found = lib.PU_KIND_GENERATED, self._describe_generated(query.address)
+        texts = [text.encode() for text in (found.name, found.signature, found.module, found.file, found.category)]
+        query.run = lib.pu_native_run(self._resolver, *texts, found.line, kind, found.approximate)
+
+    def _describe_generated(self, address: int) -> Description:
+        name = self._target.recall(f"generated {address:x}", lambda source: self._perf_map.name_at(source, address))
+        return Description(name or "(generated code)", Category.GENERATED)
 
 
 def _keep_error(_: type, error: BaseException, traceback: TracebackType | None) -> None:

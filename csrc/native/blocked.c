@@ -1,0 +1,210 @@
+#include "native/blocked.h"
+
+#include "native/analysis.h"
+#include "native/cfi_step.h"
+
+enum {
+    WORD = 8,
+    STACK_ALIGNMENT = 16,
+    MAX_FUNCTION_BYTES = 1 << 18,
+    MAX_VARIABLE_BYTES = 1 << 18,
+    MAX_RECORD_DISTANCE = 2048,
+    CHECKED_FRAMES = 64,
+};
+
+/* Old frames linger on a stack, but their callers do not lead back to the root. Fails unless these do, as far as
+ * plain native rules go. */
+static pu_reason check_callers(pu_native *native, pu_walk trial) {
+    for (size_t i = 0; i < CHECKED_FRAMES; i++) {
+        pu_rule rule;
+        pu_reason reason = pu_check_return_address(native, trial.pc);
+        if (reason != PU_OK || !pu_native_module_at(native, trial.pc - 1))
+            return reason;
+        if ((reason = pu_walk_find_rule(&trial, &rule)) != PU_OK || rule.kind > PU_RULE_FRAME_POINTER)
+            return reason;
+        if ((reason = pu_walk_apply(&trial, &rule)) != PU_OK)
+            return reason == PU_UNKNOWN_REGISTER || reason == PU_TRUNCATED ? PU_OK : reason;
+    }
+    return PU_OK;
+}
+
+/* How far fp is above sp: at least `least`, and at most `slack` more. */
+typedef struct {
+    uint32_t least, slack;
+} distance;
+
+/* How much more an instruction may lower sp than its effects say. */
+static uint32_t slack_of(const pu_arch *arch, const pu_effect *effect, bool in_body) {
+    if (effect->value != arch->sp || effect->operation == PU_STORE)
+        return 0;
+    if (effect->operation == PU_ALIGN)
+        return (uint32_t)PU_MIN(-(uint64_t)effect->amount, MAX_VARIABLE_BYTES);
+    if (effect->operation != PU_SET)
+        return MAX_VARIABLE_BYTES;
+    /* Beyond pushing arguments, that is alloca with a constant, or the loop that probes a large frame. */
+    bool lowers = effect->base == arch->sp && effect->amount < -STACK_ALIGNMENT;
+    bool is_variable = lowers ? in_body || effect->amount == -4096 || effect->amount == -65536
+                              : effect->base != arch->sp && effect->base != arch->fp && arch->id == PU_AARCH64;
+    return is_variable ? MAX_VARIABLE_BYTES : 0;
+}
+
+static uint32_t find_slack(const pu_code *code, pu_range function) {
+    uint32_t slack = 0;
+    bool has_fp = false, in_body = false;
+    pu_instruction instruction;
+    for (uint64_t at = function.start; at < function.end && at - function.start < MAX_FUNCTION_BYTES;
+         at += instruction.length) {
+        if (!pu_code_decode(code, at, &instruction))
+            return MAX_VARIABLE_BYTES;
+        for (const pu_effect *effect = instruction.effects; effect < instruction.effects + instruction.effect_count;
+             effect++) {
+            if (has_fp)
+                slack = PU_MAX(slack, slack_of(code->arch, effect, in_body));
+            has_fp |= effect->operation == PU_SET && effect->value == code->arch->fp && effect->base == code->arch->sp;
+        }
+        in_body |= has_fp && instruction.flow != PU_FLOW_NEXT;
+    }
+    return slack;
+}
+
+static distance measure(pu_native *native, const pu_code *code, pu_range function, uint64_t pc) {
+    pu_shape shape;
+    distance found = {0, find_slack(code, function)};
+    if (found.slack == MAX_VARIABLE_BYTES || !pu_shape_at(native, code, function.start, pc, &shape) ||
+        !shape.knows_fp || !shape.knows_sp || shape.sp_depth < shape.fp_depth)
+        return (distance){0, MAX_VARIABLE_BYTES};
+    /* The shape was followed from one alignment of sp; another may lower it by more or by less. */
+    found.least = (uint32_t)(shape.sp_depth - shape.fp_depth);
+    found.least -= PU_MIN(found.least, found.slack);
+    found.slack = PU_MIN(2 * found.slack, MAX_VARIABLE_BYTES);
+    return found;
+}
+
+static distance distance_at(pu_native *native, const pu_walk *walk, const pu_described_frame *frame) {
+    uint64_t known = pu_map_get(&frame->module->fp_distances, walk->pc);
+    if (!known) {
+        pu_code code;
+        pu_code_at(native, frame->function.start, &code);
+        distance found = measure(native, &code, frame->function, walk->pc);
+        known = (uint64_t)found.least << 32 | (found.slack + 1);
+        pu_map_put(&frame->module->fp_distances, walk->pc, known);
+    }
+    return (distance){(uint32_t)(known >> 32), (uint32_t)known - 1};
+}
+
+static pu_reason try_fp(pu_native *native, pu_walk trial, const pu_described_frame *frame, uint64_t fp,
+                        distance range) {
+    pu_walk_set_fp(&trial, fp);
+    pu_reason reason = pu_row_step(&frame->row, frame->table, &trial);
+    if (reason != PU_OK)
+        return reason;
+    if (!range.slack) {
+        reason = pu_check_return_address(native, trial.pc);
+        return reason == PU_UNKNOWN_CODE ? pu_native_ask_for_mappings(native, trial.pc) : reason;
+    }
+    /* Over a long way every older frame would pass too, so there the call must name this very function. */
+    if (range.slack == MAX_VARIABLE_BYTES &&
+        (!pu_native_module_at(native, trial.pc) || pu_callee_before(native, trial.pc) != frame->function.start))
+        return PU_BAD_FRAME;
+    return check_callers(native, trial);
+}
+
+pu_reason pu_recover_fp(pu_native *native, pu_walk *walk, const pu_described_frame *frame) {
+    distance range = distance_at(native, walk, frame);
+    uint64_t first = walk->sp + range.least, found = 0;
+    size_t stride = range.slack == MAX_VARIABLE_BYTES ? STACK_ALIGNMENT : WORD;
+    first += -first % stride;
+    for (uint64_t fp = first; fp - first <= range.slack; fp += stride) {
+        pu_reason reason = try_fp(native, *walk, frame, fp, range);
+        if (reason == PU_ASKED || (reason == PU_TRUNCATED && !found))
+            return reason;
+        if (reason == PU_OK && found)
+            return PU_UNKNOWN_REGISTER;
+        if (reason == PU_OK)
+            found = fp;
+        uint64_t word;
+        if (pu_sample_word(walk->sample, fp, &word) != PU_OK)
+            break;
+    }
+    if (!found)
+        return PU_UNKNOWN_REGISTER;
+    pu_walk_set_fp(walk, found);
+    return PU_OK;
+}
+
+/* The search for a leaf's caller. A frame record just above sp names a function by the call before its return address;
+ * that function must call the leaf, from a place where its frame has the record just there. */
+typedef struct {
+    pu_native *native;
+    const pu_walk *walk;
+    uint64_t leaf, caller_sp, record;
+    uint64_t found;
+    bool is_ambiguous, has_asked;
+} link_search;
+
+static bool extent_of(pu_native *native, uint64_t address, pu_code *code, pu_range *function) {
+    return pu_code_at(native, address, code) && pu_code_function(code, address, function);
+}
+
+static void try_call_site(link_search *search, uint64_t return_address) {
+    pu_walk trial = *search->walk;
+    pu_rule rule;
+    pu_reason reason = pu_walk_return(&trial, return_address, search->caller_sp);
+    if (reason != PU_OK || (reason = pu_walk_find_rule(&trial, &rule)) != PU_OK || rule.kind > PU_RULE_FRAME_POINTER) {
+        search->has_asked |= reason == PU_ASKED;
+        return;
+    }
+    if (rule.kind == PU_RULE_FRAME_POINTER) {
+        pu_described_frame frame;
+        if (!pu_native_describe(search->native, &trial, &frame) ||
+            pu_recover_fp(search->native, &trial, &frame) != PU_OK)
+            return;
+    }
+    uint64_t base = rule.kind == PU_RULE_FRAME_POINTER ? trial.fp : trial.sp;
+    if (base + (uint64_t)rule.size + (uint64_t)rule.pc_offset != search->record + WORD)
+        return;
+    reason = check_callers(search->native, trial);
+    search->has_asked |= reason == PU_ASKED;
+    if (reason == PU_OK) {
+        search->is_ambiguous |= search->found && search->found != return_address;
+        search->found = return_address;
+    }
+}
+
+/* A jump out of the function is a tail call, which hands the record's place to another function. */
+static void try_function(link_search *search, uint64_t start, int tail_calls_left) {
+    pu_code code;
+    pu_range function;
+    pu_instruction instruction;
+    if (!extent_of(search->native, start, &code, &function) || function.end - function.start > MAX_FUNCTION_BYTES)
+        return;
+    for (uint64_t at = function.start; at < function.end && pu_code_decode(&code, at, &instruction);
+         at += instruction.length) {
+        bool leaves = instruction.destination && !pu_range_holds(function, instruction.destination);
+        uint64_t callee = leaves ? pu_through_stub(search->native, instruction.destination) : 0;
+        if (instruction.flow == PU_FLOW_CALL && callee == search->leaf)
+            try_call_site(search, at + instruction.length);
+        else if (instruction.flow == PU_FLOW_JUMP && callee && tail_calls_left)
+            try_function(search, callee, tail_calls_left - 1);
+    }
+}
+
+pu_reason pu_recover_link(pu_native *native, pu_walk *walk, const pu_rule *leaf) {
+    pu_code code;
+    pu_range function;
+    if (leaf->kind != PU_RULE_FIXED_SIZE || !extent_of(native, walk->pc, &code, &function))
+        return PU_UNKNOWN_REGISTER;
+    link_search search = {native, walk, function.start, walk->sp + (uint64_t)leaf->size, 0, 0, false, false};
+    for (uint64_t offset = 0, address; offset < MAX_RECORD_DISTANCE; offset += WORD) {
+        search.record = search.caller_sp + offset;
+        if (pu_sample_word(walk->sample, search.record + WORD, &address) != PU_OK)
+            break;
+        address &= walk->walker->code_mask;
+        if (pu_native_module_at(native, address))
+            try_function(&search, pu_callee_before(native, address), 1);
+    }
+    if (search.has_asked)
+        return PU_ASKED;
+    return search.found && !search.is_ambiguous ? pu_walk_return(walk, search.found, search.caller_sp)
+                                                : PU_UNKNOWN_REGISTER;
+}
