@@ -6,9 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.rig.image import PYTHON, ROOT
+from tests.rig.image import PROJECT, PYTHON, ROOT
 
-PROJECT = Path(__file__).parents[2]
 WORK = PROJECT / "build" / "rig"
 TREE = WORK / "project"
 COMPILER = "aarch64-linux-gnu-gcc"

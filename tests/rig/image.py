@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import subprocess
 import sys
+import tomllib
 from importlib.metadata import version
 from pathlib import Path
 
@@ -30,7 +31,8 @@ SYSTEM = [
 ]
 # Without what they depend on: a headless JDK needs only the libraries above.
 RUNTIMES = [f"openjdk-{n}-{part}-headless/{suite}" for n, suite in JDK_SUITES.items() for part in ("jre", "jdk")]
-WHEELS = ["capstone", "cffi", "hypothesis", "numpy", "orjson", "protobuf", "pyelftools", "pytest", "rich"]
+PROJECT = Path(__file__).parents[2]
+WHEELS = [*tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"], "hypothesis", "pytest"]
 
 
 def apt(program, *arguments, cwd=None):
