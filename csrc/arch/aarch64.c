@@ -17,5 +17,6 @@ const pu_arch pu_aarch64 = {
                        "x11", "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",
                        "x22", "x23", "x24", "x25", "x26", "x27", "x28", "x29", "x30", "sp"},
     .decode = pu_aarch64_decode,
+    .refine_jump = pu_aarch64_refine_jump,
     .ends_with_call = ends_with_call,
 };

@@ -2,17 +2,9 @@
  * All others (a stack bang, a barrier's compare, a poll, signing the link register) leave sp, and the words that a
  * frame keeps, alone. */
 #include "arch/aarch64.h"
-#include "base/cursor.h"
+#include "arch/aarch64_bits.h"
 
 enum { WORD = 8 };
-
-static uint32_t bits(uint32_t word, unsigned low, unsigned count) {
-    return word >> low & ((1u << count) - 1);
-}
-
-static int64_t signed_bits(uint32_t word, unsigned low, unsigned count) {
-    return pu_sign_extend(bits(word, low, count), count);
-}
 
 /* Register 31 is sp in some places, and in the others zero, which no frame cares about. */
 static uint8_t register_or_sp(uint32_t word, unsigned low) {

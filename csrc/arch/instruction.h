@@ -3,7 +3,7 @@
 
 #include "include/arch.h"
 
-enum { PU_MAX_INSTRUCTION_BYTES = 15 };
+enum { PU_MAX_INSTRUCTION_BYTES = 15, PU_JUMP_CONTEXT_BYTES = 16 };
 
 /* Two registers that no machine has: a temporary inside one instruction, and the target of an indirect jump. */
 enum { PU_TEMPORARY = PU_REGISTER_COUNT, PU_DESTINATION, PU_PATH_REGISTER_COUNT };

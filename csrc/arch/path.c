@@ -29,11 +29,21 @@ static bool pass(pu_path *path, uint64_t *address, const pu_instruction *instruc
     return true;
 }
 
+static void refine_jump(const pu_path_query *query, uint64_t address, pu_instruction *jump) {
+    for (size_t back = PU_JUMP_CONTEXT_BYTES, size; back; back -= jump->length) {
+        const uint8_t *code = query->fetch(query->context, address - back, &size);
+        if (code && size >= back)
+            return query->arch->refine_jump(code + back, back, address, jump);
+    }
+}
+
 static pu_verdict judge(const pu_path_query *query, uint64_t address, pu_instruction *instruction) {
     size_t size;
     const uint8_t *code = query->fetch(query->context, address, &size);
     if (!code || !query->arch->decode(code, size, address, instruction))
         return PU_DEAD_END;
+    if (query->arch->refine_jump && (instruction->flow == PU_FLOW_JUMP || instruction->flow == PU_FLOW_INDIRECT_JUMP))
+        refine_jump(query, address, instruction);
     return query->judge(query->context, address, instruction);
 }
 

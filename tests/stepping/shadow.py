@@ -140,8 +140,9 @@ class Shadow:
                 self.entries[index] = Gap(self.entries[index].limit)
                 self.changes += 1
 
-    def skip_to(self, sp):
+    def skip_to(self, sp, registers):
         """The thread has run unwatched, until native code returned to the frame at `sp`."""
+        self._results.append(registers[self.machine.result])
         while type(self.entries[-1]) is Call and self.entries[-1].sp <= sp:
             last = self.entries[-1].sp == sp
             self._cut(-1)

@@ -87,7 +87,7 @@ class Burst:
         with self.tracee.breakpoint(goal.pc), self.tracee.interrupt_after(self.stepper.patience):
             stop = self.tracee.run(until=(TRAP, INTERRUPTED, END))
         self.registers = self.tracee.registers()
-        self.shadow.skip_to(goal.sp)
+        self.shadow.skip_to(goal.sp, self.registers)
         self._instructions.clear()
         return stop == TRAP and self.registers[self.machine.sp] == goal.sp
 
