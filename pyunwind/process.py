@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from pyunwind._core import ffi
+from pyunwind._core import ffi, lib
 from pyunwind.errors import NoSuchProcessError, UsageError
 from pyunwind.frames import Stack
 from pyunwind.runtimes import Unwinder
@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Path = str | os.PathLike[str]
 SAVE_ATTEMPTS = 3
+
+STACK_TOP_BYTES = 8192
+"""Read at once from a held thread. The rest is read a word at a time, and each read is a system call."""
 
 
 class Thread:
@@ -45,7 +48,8 @@ class Process:
         self.target = target
         self.pid = target.pid
         self.unwinder = Unwinder(target)
-        self._held_sample = ffi.new("pu_sample *", {"held": target.memory.pointer})
+        self._stack_top = ffi.new("uint8_t[]", STACK_TOP_BYTES)
+        self._held_sample = ffi.new("pu_sample *", {"held": target.memory.pointer, "stack": self._stack_top})
 
     def threads(self) -> list[Thread]:
         """The threads that exist now, by id."""
@@ -81,6 +85,8 @@ class Process:
         sample = self._held_sample
         sample.tid = tid
         self.target.arch.pack(registers, sample.registers)
+        sp = sample.stack_address = registers[self.target.arch.sp] % 2**64
+        sample.stack_size = lib.pu_memory_read_some(sample.held, sp, self._stack_top, STACK_TOP_BYTES)
         return self.unwinder.walker.walk(sample, 1)[0]
 
     def record(self, duration: float | None = None, rate: int = 100, **options: Any) -> "Profile":

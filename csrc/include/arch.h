@@ -28,7 +28,8 @@ typedef struct {
     const char *register_names[32];
     /* Decodes the instruction at `address`, of which `size` bytes are at `code`. False if they are too few. */
     bool (*decode)(const uint8_t *code, size_t size, uint64_t address, pu_instruction *out);
-    /* Optional: corrects the decoded jump at `address` by the `size` bytes of code before `end`, which lead up to it. */
+    /* Optional: corrects the decoded jump at `address` by the `size` bytes of code before `end`, which lead up to it.
+     */
     void (*refine_jump)(const uint8_t *end, size_t size, uint64_t address, pu_instruction *jump);
     /* Whether the `size` bytes before `end` finish with a call instruction. */
     bool (*ends_with_call)(const uint8_t *end, size_t size);

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import cache
+from operator import itemgetter
 from typing import Any
 
 from pyunwind._core import ffi, lib
@@ -21,14 +22,19 @@ class Arch:
         """By DWARF number."""
         self.pc: str = ffi.string(self.table.pc_name).decode()
         self.sp: str = self.registers[self.table.sp]
+        self._all_values = itemgetter(*self.registers)
 
     def pack(self, registers: Mapping[str, int], into: Any) -> None:
         """Fill a `pu_registers`. Registers that are left out count as unknown, and other names are ignored."""
         if self.pc not in registers or self.sp not in registers:
             raise UsageError(f"an {self.name} walk needs the registers {self.pc!r} and {self.sp!r}; pass both")
         into.pc = registers[self.pc] % 2**64
-        into.values = [registers.get(name, 0) % 2**64 for name in self.registers]
-        into.known = sum(1 << number for number, name in enumerate(self.registers) if name in registers)
+        try:
+            into.values = self._all_values(registers)
+            into.known = 2 ** len(self.registers) - 1
+        except (KeyError, OverflowError):
+            into.values = [registers.get(name, 0) % 2**64 for name in self.registers]
+            into.known = sum(1 << number for number, name in enumerate(self.registers) if name in registers)
 
     def unpack(self, registers: Any) -> dict[str, int]:
         known = registers.known | 1 << self.table.sp

@@ -28,6 +28,7 @@ class Walker:
         )
         self.totals = lib.pu_walker_totals(self.pointer)
         self._servers: dict[Any, Server] = {}
+        self._last_callers: tuple[list[int], list[Frame]] = [], []
         self._sites: dict[int, list[tuple[FrameHead, bool]]] = {}
 
     def add_resolver(self, resolver: Any, serve: Server | None = None) -> None:
@@ -66,10 +67,16 @@ class Walker:
         if not stack.count:
             return Stack([], REASONS[stack.reason])
         # Three words an entry: far quicker than asking cffi for each field.
-        words = iter(ffi.unpack(ffi.cast("uint64_t *", entries + stack.first), 3 * stack.count))
-        frames = [
+        words = ffi.unpack(ffi.cast("uint64_t *", entries + stack.first), 3 * stack.count)
+        # A debugger asks at every step, and gets the same callers as the last time.
+        if words[3:] != self._last_callers[0]:
+            self._last_callers = words[3:], self._frames(words[3:])
+        return Stack(self._frames(words[:3]) + self._last_callers[1], REASONS[stack.reason])
+
+    def _frames(self, entries: list[int]) -> list[Frame]:
+        words = iter(entries)
+        return [
             tuple.__new__(Frame, (*head, pc, sp, approximate))
             for pc, sp, site in zip(words, words, words, strict=True)
             for head, approximate in self.site_frames(site & 0xFFFFFFFF)
         ]
-        return Stack(frames, REASONS[stack.reason])

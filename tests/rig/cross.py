@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from tests.rig.image import PROJECT, PYTHON, ROOT
 

@@ -4,9 +4,10 @@ import hashlib
 import shutil
 import subprocess
 import sys
-import tomllib
 from importlib.metadata import version
 from pathlib import Path
+
+import tomllib
 
 from tests.support.runtimes import HOME
 
