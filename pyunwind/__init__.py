@@ -7,6 +7,7 @@ from pyunwind.errors import Error
 from pyunwind.frames import Frame, Kind, Reason, Stack
 
 if TYPE_CHECKING:
+    from pyunwind.labels import get_include
     from pyunwind.loading import load
     from pyunwind.merge import merge_stacks
     from pyunwind.process import Process, Thread, attach
@@ -22,6 +23,7 @@ __all__ = [
     "Stack",
     "Thread",
     "attach",
+    "get_include",
     "load",
     "merge_stacks",
 ]
@@ -33,6 +35,7 @@ _LAZY = {
     "Profile": "pyunwind.profile",
     "Thread": "pyunwind.process",
     "attach": "pyunwind.process",
+    "get_include": "pyunwind.labels",
     "load": "pyunwind.loading",
 }
 

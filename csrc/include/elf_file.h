@@ -20,6 +20,8 @@ typedef struct {
     uint64_t build_id_address;
     uint8_t build_id[64];
     uint8_t build_id_size;
+    /* It has the note that pyunwind_labels.h leaves. */
+    bool has_labels;
 } pu_elf_summary;
 
 typedef struct {

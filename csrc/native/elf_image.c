@@ -29,7 +29,7 @@ static void widen(uint64_t *start, uint64_t *end, const Elf64_Phdr *segment) {
     *end = PU_MAX(*end, segment->p_vaddr + segment->p_memsz);
 }
 
-static void find_build_id(pu_elf *elf, const Elf64_Phdr *segment) {
+static void read_notes(pu_elf *elf, const Elf64_Phdr *segment) {
     uint64_t at = elf->loaded_at ? segment->p_vaddr + elf->bias : segment->p_offset;
     pu_cursor notes = pu_view_some(&elf->view, at, PU_MIN(segment->p_filesz, MAX_NOTE_BYTES));
     const uint8_t *first = notes.at;
@@ -38,6 +38,8 @@ static void find_build_id(pu_elf *elf, const Elf64_Phdr *segment) {
         uint64_t type = pu_cursor_unsigned(&notes, 4);
         const uint8_t *name = pu_cursor_take(&notes, (name_size + 3) & ~3ull);
         const uint8_t *bytes = pu_cursor_take(&notes, (size + 3) & ~3ull);
+        if (!notes.failed && type == 1 && name_size == sizeof "pyunwind" && !memcmp(name, "pyunwind", name_size))
+            elf->summary.has_labels = true;
         if (!notes.failed && type == NT_GNU_BUILD_ID && name_size == 4 && !memcmp(name, "GNU", 4) &&
             size <= sizeof elf->summary.build_id) {
             memcpy(elf->summary.build_id, bytes, size);
@@ -58,8 +60,8 @@ static void summarize(pu_elf *elf) {
             widen(&summary->start, &summary->end, at);
         if (at->p_type == PT_LOAD && at->p_flags & PF_X)
             widen(&summary->code_start, &summary->code_end, at);
-        if (at->p_type == PT_NOTE && !summary->build_id_size)
-            find_build_id(elf, at);
+        if (at->p_type == PT_NOTE)
+            read_notes(elf, at);
     }
 }
 

@@ -112,8 +112,12 @@ static void begin(pu_pseudo_stack *stack, const pu_sample *sample, const pu_entr
 
 pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t first, pu_reason reason) {
     pu_pseudo_stack *stack = &walker->pseudo;
-    if (reason == PU_ASKED || walker->entries.count == first)
+    const size_t end = walker->entries.count;
+    if (reason == PU_ASKED)
         return reason;
+    /* A walk that found nothing still has a place where it began. */
+    if (end == first)
+        PU_PUSH(walker->entries, {sample->registers.pc, sample->registers.values[walker->arch->sp], 0});
     begin(stack, sample, walker->entries.items + first, walker->entries.count - first);
     stack->complete = reason == PU_ROOT;
     for (size_t i = 0; i < walker->resolver_count; i++) {
@@ -123,8 +127,10 @@ pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t fir
         if (found != PU_OK && (reason == PU_ROOT || found == PU_HEAP_FRAMES))
             reason = found;
     }
-    if (!stack->frames.count)
+    if (!stack->frames.count) {
+        walker->entries.count = end;
         return reason;
+    }
     if (mark_gap(stack, walker->resolvers[0]) && reason == PU_ROOT)
         reason = PU_NO_UNWIND_INFO;
     sort_youngest_first(stack);

@@ -17,6 +17,7 @@ COMMANDS = {
     "report": "print, reshape or convert a profile",
     "diff": "compare two profiles",
     "explain": "show how each frame of a stack was unwound",
+    "include": "print the folder of the C header for labels",
 }
 
 

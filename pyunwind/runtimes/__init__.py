@@ -1,6 +1,7 @@
 """Finds the runtimes in a target and ties them to one walker."""
 
 import warnings
+from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
 
@@ -9,12 +10,12 @@ from pyunwind._core.walker import Walker
 from pyunwind.errors import RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.runtimes.base import Runtime, ThreadDetails
 from pyunwind.target.base import Target
-from pyunwind.target.modules import Modules
+from pyunwind.target.modules import Module, Modules
 
 
 class Known(NamedTuple):
-    marker: str
-    """A symbol that the runtime's module exports."""
+    marker: str | Callable[[Module], bool]
+    """A symbol that the runtime's module exports, or else a quick test for that module."""
     package: str
     """Imported only when the marker is found."""
     class_name: str
@@ -23,6 +24,9 @@ class Known(NamedTuple):
 RUNTIMES = [
     Known("gHotSpotVMStructs", "hotspot", "HotSpot"),
     Known("v8dbg_SmiTag", "v8", "V8"),
+    Known("_PyEval_EvalFrameDefault", "cpython", "CPython"),
+    Known("XRE_GetBootstrap", "gecko", "Gecko"),
+    Known(lambda module: module.elf.summary.has_labels, "labels", "Labels"),
 ]
 
 
@@ -40,17 +44,23 @@ class Unwinder:
     def refresh(self) -> None:
         """Look for new runtimes in the known modules, and let the others look again."""
         for runtime in self.runtimes:
+            runtime.see_modules(self.modules)
             runtime.refresh()
         for known in list(self._unseen):
-            module = self.modules.exporting(known.marker)
+            module = self._find(known.marker)
             if module is None:
                 continue
             self._unseen.remove(known)
             runtime_class = getattr(import_module(f"{__name__}.{known.package}"), known.class_name)
             try:
-                self.runtimes.append(runtime_class(self.target, module, self.walker))
+                runtime = runtime_class(self.target, module, self.walker)
+                runtime.see_modules(self.modules)
+                self.runtimes.append(runtime)
             except UnsupportedError as error:
                 warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=2)
+
+    def _find(self, marker: str | Callable[[Module], bool]) -> Module | None:
+        return self.modules.exporting(marker) if isinstance(marker, str) else next(filter(marker, self.modules), None)
 
     def thread_details(self) -> dict[int, ThreadDetails]:
         """By thread id as we see it."""

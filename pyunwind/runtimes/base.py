@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from pyunwind._core.walker import Walker
 from pyunwind.target.base import Target
-from pyunwind.target.modules import Module
+from pyunwind.target.modules import Module, Modules
 
 
 class ThreadDetails(NamedTuple):
@@ -23,6 +23,9 @@ class Runtime:
         self.target = target
         self.module = module
         self.walker = walker
+
+    def see_modules(self, modules: Modules) -> None:
+        """For a runtime that needs more than its own module. Called once it is made, and before each `refresh`."""
 
     def refresh(self) -> None:
         """The target's mappings or threads have changed. A runtime that was still starting may be ready now."""

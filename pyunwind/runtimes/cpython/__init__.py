@@ -1,0 +1,60 @@
+"""CPython 3.10 to 3.14, in an executable or in libpython."""
+
+import contextlib
+from typing import Any
+
+from pyunwind._core import ffi, lib
+from pyunwind._core.walker import Walker
+from pyunwind.errors import UnsupportedError
+from pyunwind.runtimes.base import Runtime
+from pyunwind.runtimes.cpython.layouts import layout_of, unsupported
+from pyunwind.target.base import Target
+from pyunwind.target.modules import Module
+
+PYTHON_3_10 = 0x030A00F0
+
+
+class CPython(Runtime):
+    def __init__(self, target: Target, module: Module, walker: Walker) -> None:
+        super().__init__(target, module, walker)
+        self._resolver: Any = None
+        self._in_other_namespace = any(tid != inner for tid, inner in target.thread_ids().items())
+        self._start()
+        self._find_threads()
+
+    def refresh(self) -> None:
+        if not self._resolver:
+            with contextlib.suppress(UnsupportedError):
+                self._start()
+        self._find_threads()
+
+    def _start(self) -> None:
+        target, module = self.target, self.module
+        version, runtime = self._version(), module.exported("_PyRuntime") or 0
+        if layout := version and layout_of(version, target, runtime):
+            self._resolver = lib.pu_cpython_create(
+                ffi.new("pu_cpython_layout *", layout),
+                runtime,
+                module.exported("PyCode_Type") or 0,
+                module.start,
+                module.end,
+                self._in_other_namespace,
+            )
+            self.walker.add_resolver(self._resolver, self._serve)
+
+    def _version(self) -> int:
+        """As in `sys.hexversion`, or 0 until it is mapped. Before 3.11 only its functions give a version away."""
+        if address := self.module.exported("Py_Version"):
+            return int.from_bytes(self.target.memory.read_some(address, 4), "little")
+        if self.module.exported("Py_NewRef"):
+            return PYTHON_3_10
+        raise unsupported("3.9 or older")
+
+    def _find_threads(self) -> None:
+        if self._resolver and self._in_other_namespace:
+            for tid, inner_tid in self.target.thread_ids().items():
+                lib.pu_cpython_set_thread_id(self._resolver, tid, inner_tid)
+
+    def _serve(self, _: int, tid: int) -> None:
+        lib.pu_cpython_set_thread_id(self._resolver, tid, -1)
+        self._find_threads()

@@ -1,0 +1,43 @@
+"""Runs a headless Firefox, with no network, on a page that stops inside known JS functions."""
+
+import contextlib
+import os
+import subprocess
+from pathlib import Path
+
+from tests.profiles.consumers import OFFLINE, program
+from tests.support.workloads import Workload
+
+PAGE = """<script>
+function innermost() {
+  dump("ready\\n");
+  for (;;);
+}
+function outermost() { innermost(); }
+setTimeout(outermost, 0);
+</script>"""
+PREFERENCES = {"browser.dom.window.dump.enabled": "true", "dom.max_script_run_time": "0"}
+NO_JIT = {f"javascript.options.{tier}": "false" for tier in ("blinterp", "baselinejit", "ion")}
+JS_ENTRIES = {"MOZ_PROFILER_STARTUP": "1", "MOZ_PROFILER_STARTUP_FEATURES": "js,nostacksampling"}
+
+
+@contextlib.contextmanager
+def firefox(folder, preferences=None, environment=None):
+    (folder / "page.html").write_text(PAGE)
+    (folder / "profile").mkdir()
+    lines = [f'user_pref("{name}", {value});' for name, value in (PREFERENCES | (preferences or {})).items()]
+    (folder / "profile" / "user.js").write_text("\n".join(lines))
+    options = ["--headless", "--profile", folder / "profile", (folder / "page.html").as_uri()]
+    environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **(environment or {})}
+    with Workload([*OFFLINE, program("firefox-esr"), *options], env=environment, stderr=subprocess.DEVNULL) as browser:
+        yield browser
+
+
+def page_process(browser):
+    """The pid of the content process that runs the page."""
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            head, _, tail = stat.read_text().rpartition(") ")
+            if int(tail.split()[3]) == browser.pid and head.endswith("(file:// Content"):
+                return int(stat.parent.name)
+    raise LookupError("no process shows the page")
