@@ -23,6 +23,8 @@ static bool pass(pu_path *path, uint64_t *address, const pu_instruction *instruc
     if (instruction->flow > PU_FLOW_CALL || ((jumps || branches) && !follow_once(path, *address)))
         return false;
     append(&path->effects, instruction->effects, instruction->effect_count);
+    if (instruction->flow == PU_FLOW_CALL)
+        PU_PUSH(path->effects, PU_CALL_MARK);
     if (branches)
         PU_PUSH(path->forks, {instruction->destination, path->effects.count});
     *address = jumps ? instruction->destination : *address + instruction->length;

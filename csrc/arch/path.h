@@ -33,6 +33,9 @@ typedef struct {
 
 typedef PU_VECTOR(pu_effect) pu_effects;
 
+/* Stands in a path for each call that it passes over. It changes nothing. */
+#define PU_CALL_MARK ((pu_effect){PU_FORGET, PU_TEMPORARY, PU_NO_REGISTER, 0})
+
 /* A result, and scratch space that the next search reuses. A zeroed path is ready. */
 typedef struct {
     /* The effects of the instructions before `end`. */

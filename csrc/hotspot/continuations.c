@@ -49,7 +49,8 @@ static uint64_t entry_sp(const hs_resolver *hs, uint64_t entry_fp) {
     return entry_fp + 2 * HS_WORD - hs->entry_frame_size;
 }
 
-static pu_reason find_continuation(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp, uint64_t *object) {
+static pu_reason find_continuation(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp,
+                                   uint64_t *object) {
     const pu_hotspot_continuation_layout *layout = &hs->continuations;
     uint64_t slot = entry_sp(hs, entry_fp) + layout->entry_continuation, class;
     uint8_t collecting;
@@ -59,7 +60,7 @@ static pu_reason find_continuation(const hs_resolver *hs, const pu_sample *sampl
         (reason = hs_read_class(&layout->objects, sample, *object, &class)) != PU_OK ||
         (reason = pu_sample_word(sample, class + layout->base_class, &class)) != PU_OK)
         return reason;
-    return !collecting && class == layout->continuation_class ? PU_OK : PU_BAD_FRAME;
+    return collecting ? PU_HEAP_FRAMES : class == layout->continuation_class ? PU_OK : PU_BAD_FRAME;
 }
 
 static pu_reason visit_chunks(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp, chunk_visitor *visit,
@@ -159,7 +160,7 @@ static bool calls_java(hs_resolver *hs, uint64_t pc) {
 }
 
 /* A yield copies the stack's frames into a chunk, and then makes them part of it with one store. From then on the
- * chunk starts with the caller of doYield, and its frames replace those on the stack. */
+ * chunk starts with the caller of doYield, and those frames are there twice. */
 static pu_reason drop_frozen_frames(hs_resolver *hs, pu_walk *walk, size_t first_on_heap) {
     pu_entry *entries = walk->entries->items;
     size_t count = walk->entries->count - first_on_heap, caller = hs->yield_entry + 1;
@@ -168,8 +169,9 @@ static pu_reason drop_frozen_frames(hs_resolver *hs, pu_walk *walk, size_t first
         return PU_HEAP_FRAMES;
     }
     if (walk->marks >> hs->base.id & 1 && caller < first_on_heap && entries[caller].pc == entries[first_on_heap].pc) {
-        memmove(entries + caller, entries + first_on_heap, count * sizeof *entries);
-        walk->entries->count = caller + count;
+        size_t doubled = PU_MIN(first_on_heap - caller, count);
+        memmove(entries + first_on_heap, entries + first_on_heap + doubled, (count - doubled) * sizeof *entries);
+        walk->entries->count -= doubled;
     }
     return PU_OK;
 }
@@ -179,7 +181,8 @@ pu_reason hs_step_continuation(hs_resolver *hs, pu_walk *walk, const pu_rule *ru
     if (!is_barrier)
         pu_walk_emit(walk, rule->site);
     if (!hs->entry_pc)
-        return hs->continuations_described ? PU_NO_UNWIND_INFO : pu_ask(&hs->base, PU_HOTSPOT_DESCRIBE_CONTINUATIONS, 0);
+        return hs->continuations_described ? PU_NO_UNWIND_INFO
+                                           : pu_ask(&hs->base, PU_HOTSPOT_DESCRIBE_CONTINUATIONS, 0);
     if (!pu_walk_knows(walk, hs->arch->fp))
         return PU_UNKNOWN_REGISTER;
     uint64_t sp = entry_sp(hs, walk->fp);

@@ -10,7 +10,7 @@ static pu_reason remove_colour(const pu_hotspot_object_layout *layout, const pu_
     uint64_t bad, shift;
     pu_reason reason = pu_sample_word(sample, layout->bad_colours_pointer, &bad);
     if (reason != PU_OK || (current && *reference & bad && *reference >> 16))
-        return reason != PU_OK ? reason : PU_BAD_FRAME;
+        return reason != PU_OK ? reason : PU_HEAP_FRAMES;
     if (!layout->colour_shift_pointer || !*reference)
         return PU_OK;
     if ((reason = pu_sample_word(sample, layout->colour_shift_pointer, &shift)) != PU_OK)

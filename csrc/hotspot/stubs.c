@@ -54,7 +54,7 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
         /* An intrinsic's jump table is followed by its cases. */
         if (blob->kind == HS_ROUTINES && jumps_through_memory(instruction))
             return PU_SKIP;
-        return blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES ? PU_FALLBACK : PU_GOAL;
+        return blob->kind == HS_ROUTINES ? PU_FALLBACK : PU_GOAL;
     default: return PU_PASS;
     }
 }
@@ -109,7 +109,7 @@ static const char *leave_whole_frame(hs_resolver *hs, const hs_blob *blob, uint6
 static const char *leave_by_jump(hs_resolver *hs, const hs_blob *blob) {
     pu_path *path = &hs->path;
     bool indirect = path->last.flow == PU_FLOW_INDIRECT_JUMP;
-    if (indirect && (blob->kind == HS_THROWER || blob->kind == HS_ROUTINES)) {
+    if (indirect && (blob->kind == HS_THROWER || blob->kind == HS_ROUTINES || blob->kind == HS_CONTINUATION_ROUTINES)) {
         hs_add_throw(hs, path);
         return "stub: followed the code to its jump to an exception handler";
     }
@@ -142,16 +142,26 @@ static const char *make_rule(search *state, pu_rule *rule) {
     return how;
 }
 
-/* Thawing moves sp about, but fp is the entry frame's from the first instruction until the last two. */
-static bool resolve_continuation_stub(hs_resolver *hs, const hs_blob *blob, pu_rule *rule) {
-    const pu_path *path = &hs->path;
-    bool restores_fp = pu_path_writes(path, hs->arch->fp) && path->effects.count > 2;
-    if (blob->kind != HS_CONTINUATION_ROUTINES || !restores_fp)
-        return false;
+/* A continuation stub calls the JVM to thaw some frames, and takes their sp from its result. Until that call the frames
+ * are on the heap, and fp is the entry frame's. During it they are in neither place. NULL for after it. */
+static const char *resolve_thawing(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
+    bool has_called = false, takes_sp = false, calls_before = false;
+    for (size_t i = 0; i < hs->path.effects.count; i++) {
+        const pu_effect *effect = &hs->path.effects.items[i];
+        has_called |= !memcmp(effect, &PU_CALL_MARK, sizeof *effect);
+        if (effect->value == hs->arch->sp && effect->operation != PU_STORE && effect->base != hs->arch->sp) {
+            takes_sp = true;
+            calls_before = has_called;
+        }
+    }
     hs->continuation_code_start = blob->code_start;
     hs->continuation_code_end = blob->code_end;
-    hs_make_custom(rule, HS_CONTINUATION_STUB, 0);
-    return true;
+    if (calls_before) {
+        hs_make_custom(rule, HS_CONTINUATION_STUB, 0);
+        return "continuation stub: the frames on the heap, then the entry frame that fp points to";
+    }
+    return takes_sp && !walk->interrupted ? give_up(rule, PU_HEAP_FRAMES, "continuation stub, while frames are thawed")
+                                          : NULL;
 }
 
 pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
@@ -166,9 +176,7 @@ pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *b
         how = leave_whole_frame(hs, blob, walk->pc, rule);
     else if (!find_way_out(&state, walk->pc))
         how = give_up(rule, PU_NO_UNWIND_INFO, "stub with no way out of its code");
-    else if (resolve_continuation_stub(hs, blob, rule))
-        how = "continuation stub: the frames on the heap, then the entry frame that fp points to";
-    else
+    else if (blob->kind != HS_CONTINUATION_ROUTINES || !(how = resolve_thawing(hs, walk, blob, rule)))
         how = make_rule(&state, rule);
     if (state.unreadable)
         return PU_UNREADABLE;

@@ -4,8 +4,6 @@
  * So it moves to an address that no stack has, and counts as unknown for as long as it is there. */
 #define NOWHERE ((uint64_t)1 << 63)
 
-enum { DEAD_BYTES = 1 << 16 };
-
 static bool is_known(const pu_future *future, uint8_t reg) {
     return reg < PU_PATH_REGISTER_COUNT && (future->known >> reg & 1);
 }
@@ -46,8 +44,7 @@ pu_reason pu_future_word(const pu_future *future, uint64_t address, uint64_t *va
         }
     }
     const pu_walk *walk = future->walk;
-    /* What lies just below sp is dead, and a signal may have overwritten it. */
-    if ((address < walk->sp && walk->sp - address <= DEAD_BYTES) || address >= NOWHERE / 2)
+    if (address >= NOWHERE / 2)
         return PU_BAD_FRAME;
     if (walk->sample)
         return pu_sample_word(walk->sample, address, value);
