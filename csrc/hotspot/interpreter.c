@@ -58,6 +58,11 @@ pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *
         hs_make_custom(rule, HS_INTERPRETED_AHEAD, pu_path_rule_keep(hs->base.walker, path));
     else
         hs_make_custom(rule, HS_INTERPRETED, 0);
+    /* This site is only for `explain`: the frame's own comes from its slots. */
+    rule->site =
+        hs_stub_site(hs, codelet->name,
+                     path->effects.count ? "interpreted, frame being built: followed the code until it is whole"
+                                         : "interpreted: the slots around fp");
     return PU_OK;
 }
 
@@ -77,7 +82,7 @@ static const pu_rule *add_bytecode_rule(hs_resolver *hs, const hs_method *method
         return cached;
     PU_PUSH(hs->scopes, {method->address, method->code_size ? (int32_t)(bcp - method->code_start) : HS_NO_BCI});
     hs_unnamed unnamed = {(uint32_t)hs->scopes.count - 1, 1, method->subject.identity, PU_KIND_INTERPRETED, false};
-    pu_rule rule = {.site = hs_java_site(hs, "interpreted: the slots around fp", unnamed),
+    pu_rule rule = {.site = hs_java_site(hs, "", unnamed),
                     .owner = method->subject.identity,
                     .detail = {(uint32_t)method->address, (uint32_t)(method->address >> 32)},
                     .kind = PU_RULE_CUSTOM};

@@ -83,9 +83,8 @@ void pu_walker_drop_rules(pu_walker *walker);
  * samples; only then are the stacks final. With `may_ask` false they are final at once, some of them incomplete. */
 pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask);
 
-/* The run of frames that a site stands for, and a few words on how it is unwound. */
+/* The run of frames that a site stands for. */
 uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site);
-const char *pu_walker_site_how(const pu_walker *walker, uint32_t site);
 
 pu_walk_totals *pu_walker_totals(pu_walker *walker);
 

@@ -69,10 +69,6 @@ uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site) {
     return walker->sites.items[site].run;
 }
 
-const char *pu_walker_site_how(const pu_walker *walker, uint32_t site) {
-    return walker->sites.items[site].how;
-}
-
 pu_walk_totals *pu_walker_totals(pu_walker *walker) {
     return &walker->totals;
 }

@@ -2,10 +2,9 @@
 
 import argparse
 import os
-import sys
 
 from pyunwind.cli import say
-from pyunwind.cli.stacks import dump_lines
+from pyunwind.cli.stacks import dump_lines, wants_colour, write_lines
 from pyunwind.cli.targets import add_target_arguments, open_target
 from pyunwind.errors import UsageError
 from pyunwind.frames import Frame, Stack
@@ -36,10 +35,6 @@ def as_json(pid: int, dump: list[tuple[Thread, Stack]]) -> str:
     return json.dumps({"pid": pid, "threads": threads}, check_circular=False)
 
 
-def wants_colour() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
 def check_save_path(path: str, source: str | None) -> None:
     from pyunwind.formats.output import STDOUT, check_writable
 
@@ -62,5 +57,4 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.json:
             print(as_json(process.pid, dump))
         else:
-            text = "\n".join(dump_lines(process.pid, dump, wants_colour()))
-            sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
+            write_lines(dump_lines(process.pid, dump, wants_colour()))

@@ -1,6 +1,8 @@
 """Stacks as text for a terminal. It is styled by hand, since importing Rich would take longer than the dump."""
 
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from pyunwind.frames import Frame, Kind, Language, Reason, Stack
@@ -28,6 +30,15 @@ ENDINGS = {
 
 Line = tuple[str, Kind, Language, str | None, str | None, int | None, bool, int | None]
 """What is shown of a frame: name, kind, language, module, file, line, approximate, and the pc of unnamed code."""
+
+
+def wants_colour() -> bool:
+    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def write_lines(lines: Iterable[str]) -> None:
+    text = "\n".join(lines)
+    sys.stdout.buffer.write(f"{text}\n".encode(sys.stdout.encoding, "backslashreplace"))
 
 
 def shown(frame: Frame) -> Line:

@@ -22,7 +22,7 @@ public class Yielding {
         // Yielding on the way down leaves several chunks once a collection has come in between.
         if (depth % 100 == 0)
             Thread.yield();
-        if (depth == 100 && rounds > 1000)
+        if (depth == 100 && rounds > 1000 && Boolean.getBoolean("collect"))
             System.gc();
         return middle(depth - 1, rounds) + 1;
     }

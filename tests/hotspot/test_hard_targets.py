@@ -24,9 +24,12 @@ def libjvm(version):
 
 
 def copy_of_libjvm(version, folder):
-    """The copy, and the options that run it."""
-    copy = Path(shutil.copy(libjvm(version), folder))
-    return copy, [f"-XXaltjvm={folder}", f"-Djava.home={jdk(version)}", f"-Dsun.boot.library.path={jdk(version)}/lib"]
+    """The copy, and the options that run it. A JVM finds the rest of its JDK from where it lies."""
+    home = shutil.copytree(jdk(version), folder / "jdk", copy_function=os.symlink, ignore_dangling_symlinks=True)
+    copy = home / libjvm(version).relative_to(jdk(version))
+    copy.unlink()
+    shutil.copy(libjvm(version), copy)
+    return copy, [f"-XXaltjvm={copy.parent}", f"-Dsun.boot.library.path={jdk(version)}/lib"]
 
 
 def assert_waiters_are_whole(pid):

@@ -22,11 +22,11 @@ def spinning_stack(process):
 @pytest.mark.parametrize(
     ("version", "options"),
     [
-        (21, "-Xbatch"),
-        (21, "-Xint -XX:+UseParallelGC"),
+        (21, "-Xbatch -Dcollect=true"),
+        (21, "-Xint -XX:+UseParallelGC -Dcollect=true"),
         (21, "-XX:+UseZGC"),
-        (25, "-Xbatch -XX:+UseCompactObjectHeaders"),
-        (25, "-Xint -XX:+UseShenandoahGC"),
+        (25, "-Xbatch -XX:+UseCompactObjectHeaders -Dcollect=true"),
+        (25, "-Xint -XX:+UseShenandoahGC -Dcollect=true"),
         (25, "-XX:+UseZGC -XX:TieredStopAtLevel=1"),
     ],
 )
@@ -39,3 +39,11 @@ def test_frames_on_the_heap_lead_to_the_root_and_then_the_carrier(version, optio
     carrier = names[names.index("jdk.internal.vm.Continuation.enterSpecial") :]
     assert carrier[1:3] == ["jdk.internal.vm.Continuation.run", "java.lang.VirtualThread.runContinuation"]
     assert carrier[-1] == "java.util.concurrent.ForkJoinWorkerThread.run"
+
+
+def test_a_chunk_that_zgc_may_have_moved_ends_the_stack_instead_of_misleading_it():
+    with yielding(25, "-XX:+UseZGC -Dcollect=true") as workload, pyunwind.attach(workload.pid) as process:
+        stack = wait_until(lambda: spinning_stack(process))
+    names = [name for name, _ in java_frames(stack)][: len(CHAIN)]
+    assert names == CHAIN[: len(names)]
+    assert stack.reason == ("root" if names == CHAIN else "heap_frames")
