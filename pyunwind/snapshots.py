@@ -19,6 +19,8 @@ from pyunwind.threads import capture_threads, describe_threads
 
 QUICKEST, SMALLEST = 0, 7
 """xz presets."""
+CODE_BYTES = 256
+"""Kept from each thread's pc on, for `explain` to disassemble."""
 
 
 def walk_saved(unwinder: Unwinder, samples: list[Sample], held: bool) -> list[Stack]:
@@ -75,6 +77,9 @@ class SnapshotWriter:
         ]
         held = isinstance(self._source, FrozenTarget)
         walked = walk_saved(cold, [thread.sample for thread in threads], held)
+        for stack in walked:
+            if stack.frames and stack.frames[0].pc:
+                self._journal.memory.read_some(stack.frames[0].pc, CODE_BYTES)
         self.faithful &= walked == [thread.expected for thread in threads]
         self._moments.append(self._journal.end_moment(threads, held))
         return {thread.sample.tid: thread.expected for thread in threads}

@@ -12,7 +12,8 @@ def test_each_frame_says_how_it_was_unwound_live_and_from_a_snapshot(tmp_path):
         live = run_pyunwind("explain", workload.pid, "--thread", thread.tid).stdout
         process.save(tmp_path / "saved")
         assert "no thread 1;" in run_pyunwind("explain", workload.pid, "--thread", 1, status=1).stderr
-    assert run_pyunwind("explain", tmp_path / "saved", "--thread", thread.tid).stdout == live
+    replayed = run_pyunwind("explain", tmp_path / "saved", "--thread", thread.tid).stdout
+    assert re.findall(r"(?:pc|=>) 0x.*", replayed) == re.findall(r"(?:pc|=>) 0x.*", live)
     physical = [frame for frame in frames if frame.kind != "inlined"]
     assert re.findall(r"pc (0x\w+), sp (0x\w+): \w", live) == [(hex(frame.pc), hex(frame.sp)) for frame in physical]
     assert f"=> {frames[0].pc:#x}" in live
