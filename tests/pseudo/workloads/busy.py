@@ -1,0 +1,108 @@
+"""Calls through every way into and out of the evaluator, as fast as it can. CALLERS is its whole call graph."""
+
+import sys
+
+CALLERS = {
+    "main": {"<module>"},
+    "plain": {"main"},
+    "leaf": {"plain", "key", "__init__", "counting", "catching", "raising"},
+    "through_c": {"main"},
+    "key": {"through_c"},
+    "construct": {"main"},
+    "__init__": {"construct"},
+    "iterate": {"main"},
+    "counting": {"iterate", "delegating"},
+    "delegating": {"iterate", "throw"},
+    "throw": {"main"},
+    # A generator that an exception is thrown into is closed without the one that delegates to it.
+    "catching": {"delegating", "throw"},
+    "raising": {"main", "raising"},
+}
+
+
+def leaf(x):
+    return x + 1
+
+
+def plain():
+    for i in range(20):
+        leaf(i)
+
+
+def key(x):
+    return leaf(x)
+
+
+def through_c():
+    return max(range(10), key=key)
+
+
+class Thing:
+    def __init__(self, x):
+        self.x = leaf(x)
+
+
+def construct():
+    for i in range(5):
+        Thing(i)
+
+
+def counting():
+    for i in range(5):
+        yield leaf(i)
+
+
+def delegating(inner):
+    yield from inner
+
+
+def iterate():
+    for _ in delegating(counting()):
+        pass
+    return sum(counting())
+
+
+def catching():
+    try:
+        yield
+    except KeyError:
+        yield leaf(1)
+
+
+def throw():
+    generator = delegating(catching())
+    next(generator)
+    generator.throw(KeyError)
+    next(generator, None)
+
+
+def raising(depth):
+    return raising(depth - 1) if depth else leaf(None)
+
+
+def main():
+    print("ready", flush=True)
+    while True:
+        plain()
+        through_c()
+        construct()
+        iterate()
+        throw()
+        try:  # noqa: SIM105
+            raising(2)
+        except TypeError:
+            pass
+
+
+def churn():
+    """Each function is freed before the next is made, so they share addresses. Number N is called from line N + 1."""
+    print("ready", flush=True)
+    while True:
+        for number in range(10, 40):
+            source = f"def f{number}():\n for _ in range(20000): pass" + "\n" * (number - 1) + f"f{number}()"
+            exec(compile(source, f"/made/{number}.py", "exec"), names := {})
+            names.clear()
+
+
+if __name__ == "__main__":
+    churn() if "churn" in sys.argv else main()
