@@ -29,7 +29,7 @@ typedef struct {
     pu_cpython_layout layout;
     /* How much of each struct holds the fields that are read. */
     uint32_t thread_bytes, frame_bytes, code_bytes;
-    uint64_t runtime, code_type;
+    uint64_t runtime, code_type, evaluator;
     pu_code_range module;
     bool in_other_pid_namespace;
 
@@ -64,15 +64,16 @@ typedef struct pu_py_reader {
     pu_fixed_map *found_states;
 } pu_py_reader;
 
-/* The first frame and CFrame of a thread state. */
+/* The youngest frame and CFrame of a thread state. */
 typedef struct {
-    uint64_t frame, cframe;
+    uint64_t frame, cframe, state;
 } pu_py_top;
 
 /* threads.c */
 pu_reason pu_py_read_thread(pu_py_reader *reader, int32_t inner_tid);
 
 /* frames.c */
+void pu_py_skip_unlinked_evaluator(const pu_py_reader *reader, pu_py_top *top);
 pu_reason pu_py_read_frames(pu_py_reader *reader, pu_py_top top);
 
 /* code.c. A site of 0 stands for one of the interpreter's own shims. */

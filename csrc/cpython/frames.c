@@ -1,7 +1,7 @@
 /* The chain of frames of one thread state, and the evaluator calls that run them. */
 #include "cpython/cpython.h"
 
-enum { PAGE_BYTES = 4096, MAX_BYTECODE_BYTES = 1 << 28 };
+enum { PAGE_BYTES = 4096, MAX_BYTECODE_BYTES = 1 << 28, THREAD_STATE_BYTES = 280, EVALUATOR_ENTRY_BYTES = 512 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3 };
 
 typedef struct {
@@ -13,6 +13,13 @@ typedef struct {
     /* A torn or damaged chain may loop, and must not keep the thread stopped. */
     uint64_t steps, landmark;
 } chain;
+
+/* Leaves the buffers alone, which are large. */
+static void begin_chain(chain *chain, pu_py_reader *reader) {
+    chain->reader = reader;
+    chain->window_start = chain->window_size = chain->steps = chain->landmark = 0;
+    chain->in_generator = false;
+}
 
 static pu_reason count_step(chain *chain, uint64_t address) {
     if (address == chain->landmark)
@@ -90,12 +97,41 @@ static pu_reason read_call_per_frame(chain *chain, pu_py_top top) {
         if ((reason = read_fields(chain, frame, &fields)) != PU_OK || (reason = report_frame(chain, fields)) != PU_OK)
             return reason;
     /* The last CFrame is the thread state's own. */
-    for (uint64_t cframe = top.cframe, older;; cframe = older) {
-        if ((reason = count_step(chain, cframe)) != PU_OK ||
-            (reason = pu_sample_word(reader->sample, cframe + layout->cframe_previous, &older)) != PU_OK || !older ||
-            (reason = report_evaluator(reader, cframe)) != PU_OK)
+    for (uint64_t cframe = top.cframe; cframe - top.state >= THREAD_STATE_BYTES;)
+        if ((reason = count_step(chain, cframe)) != PU_OK || (reason = report_evaluator(reader, cframe)) != PU_OK ||
+            (reason = pu_sample_word(reader->sample, cframe + layout->cframe_previous, &cframe)) != PU_OK)
             return reason;
+    return PU_OK;
+}
+
+static pu_reason read_older_top(const pu_py_reader *reader, const pu_py_top *top, pu_py_top *older) {
+    const pu_cpython_layout *layout = &reader->python->layout;
+    older->state = top->state;
+    pu_reason reason = pu_sample_word(reader->sample, top->cframe + layout->cframe_previous, &older->cframe);
+    return reason == PU_OK ? pu_sample_word(reader->sample, older->cframe + layout->cframe_frame, &older->frame)
+                           : reason;
+}
+
+static bool group_leads_to(const pu_py_reader *reader, const pu_py_top *top, uint64_t end) {
+    const pu_cpython_layout *layout = &reader->python->layout;
+    chain chain;
+    begin_chain(&chain, (pu_py_reader *)reader);
+    const uint8_t *fields;
+    for (uint64_t frame = top->frame, older; frame && read_fields(&chain, frame, &fields) == PU_OK; frame = older) {
+        older = pu_py_word(fields, layout->frame_previous);
+        bool is_shim = fields[layout->frame_owner] >= FIRST_SHIM_OWNER;
+        if (older == end || is_shim)
+            return older == end && (layout->frame_is_entry ? fields[layout->frame_is_entry] : is_shim);
     }
+    return false;
+}
+
+/* The evaluator of 3.11 and 3.12 publishes its _PyCFrame a few instructions before it fills it in. */
+void pu_py_skip_unlinked_evaluator(const pu_py_reader *reader, pu_py_top *top) {
+    pu_py_top older;
+    if (reader->sample->registers.pc - reader->python->evaluator < EVALUATOR_ENTRY_BYTES &&
+        read_older_top(reader, top, &older) == PU_OK && !group_leads_to(reader, top, older.frame))
+        *top = older;
 }
 
 /* A group ends where the older CFrame's begins. `is_entry` cannot tell alone: it is stale in a generator that is
@@ -114,12 +150,9 @@ static pu_reason read_cframe_group(chain *chain, uint64_t frame, uint64_t end) {
 
 static pu_reason read_cframe_groups(chain *chain, pu_py_top top) {
     pu_py_reader *reader = chain->reader;
-    const pu_cpython_layout *layout = &reader->python->layout;
     for (pu_py_top older; top.frame; top = older) {
-        pu_reason reason = pu_sample_word(reader->sample, top.cframe + layout->cframe_previous, &older.cframe);
-        if (reason != PU_OK ||
-            (reason = pu_sample_word(reader->sample, older.cframe + layout->cframe_frame, &older.frame)) != PU_OK ||
-            (reason = read_cframe_group(chain, top.frame, older.frame)) != PU_OK ||
+        pu_reason reason = read_older_top(reader, &top, &older);
+        if (reason != PU_OK || (reason = read_cframe_group(chain, top.frame, older.frame)) != PU_OK ||
             (reason = report_evaluator(reader, top.cframe)) != PU_OK)
             return reason;
     }
@@ -143,8 +176,7 @@ static pu_reason read_entry_frames(chain *chain, pu_py_top top) {
 
 pu_reason pu_py_read_frames(pu_py_reader *reader, pu_py_top top) {
     chain chain;
-    chain.reader = reader;
-    chain.window_start = chain.window_size = chain.steps = chain.landmark = chain.in_generator = 0;
+    begin_chain(&chain, reader);
     switch (reader->python->layout.grouping) {
     case PU_CPYTHON_CALL_PER_FRAME: return read_call_per_frame(&chain, top);
     case PU_CPYTHON_CFRAME_GROUPS: return read_cframe_groups(&chain, top);

@@ -82,7 +82,8 @@ static pu_reason pair_frames_with_evaluators(pu_py_reader *reader) {
     pu_cpython *python = self->python;
     size_t frames = python->frames.count, evaluators = python->evaluators.count;
     python->frames.count = python->evaluators.count = 0;
-    if (evaluators > frames + 1 || !evaluators)
+    bool is_entering = evaluators == frames + 1 && !pu_pseudo_holder(self->stack, python->evaluators.items[0]);
+    if (!evaluators || (evaluators > frames && !is_entering))
         return PU_BAD_FRAME;
     while (frames) {
         size_t count = 1;
@@ -137,8 +138,8 @@ static uint32_t bytes_to_hold(const uint32_t *offsets, size_t count) {
 
 #define BYTES_TO_HOLD(...) bytes_to_hold((uint32_t[]){__VA_ARGS__}, PU_COUNT(((uint32_t[]){__VA_ARGS__})))
 
-pu_resolver *pu_cpython_create(const pu_cpython_layout *at, uint64_t runtime, uint64_t code_type, uint64_t start,
-                               uint64_t end, bool in_other_pid_namespace) {
+pu_resolver *pu_cpython_create(const pu_cpython_layout *at, const pu_cpython_addresses *addresses,
+                               bool in_other_pid_namespace) {
     pu_cpython *python = pu_allocate(sizeof *python);
     python->base = (pu_resolver){.pseudo_frames = add_frames,
                                  .copy_heap_frames = copy_heap_frames,
@@ -152,9 +153,10 @@ pu_resolver *pu_cpython_create(const pu_cpython_layout *at, uint64_t runtime, ui
                                         at->frame_is_entry, at->frame_stack_depth, at->frame_bytecode_copy);
     python->code_bytes = BYTES_TO_HOLD(at->object_type, at->code_name, at->code_file, at->code_line_table,
                                        at->code_first_line, at->code_version);
-    python->runtime = runtime;
-    python->code_type = code_type;
-    python->module = (pu_code_range){start, end};
+    python->runtime = addresses->runtime;
+    python->code_type = addresses->code_type;
+    python->evaluator = addresses->evaluator;
+    python->module = (pu_code_range){addresses->module_start, addresses->module_end};
     python->in_other_pid_namespace = in_other_pid_namespace;
     return &python->base;
 }

@@ -5,6 +5,7 @@ enum { MAX_INTERPRETERS = 4096, MAX_THREADS = 1 << 17, SEARCH_TRIES = 3 };
 
 typedef struct {
     uint8_t fields[PU_PY_STRUCT_BYTES];
+    uint64_t address;
     int32_t tid;
 } thread_state;
 
@@ -20,6 +21,7 @@ static pu_reason read_state(const pu_py_reader *reader, uint64_t interpreter, ui
     if (pu_py_word(state->fields, layout->thread_interpreter) != interpreter)
         return PU_BAD_FRAME;
     uint64_t id = pu_py_word(state->fields, layout->thread_id);
+    state->address = address;
     state->tid = (int32_t)id;
     /* A state may outlive its thread. */
     if (layout->pthread_tid && pu_sample_read(reader->sample, id + layout->pthread_tid, &state->tid, 4) != PU_OK)
@@ -30,10 +32,15 @@ static pu_reason read_state(const pu_py_reader *reader, uint64_t interpreter, ui
 static pu_reason find_top(const pu_py_reader *reader, const thread_state *state, pu_py_top *top) {
     const pu_cpython_layout *layout = &reader->python->layout;
     top->cframe = layout->thread_cframe ? pu_py_word(state->fields, layout->thread_cframe) : 0;
-    if (!layout->thread_frame)
-        return pu_sample_word(reader->sample, top->cframe + layout->cframe_frame, &top->frame);
-    top->frame = pu_py_word(state->fields, layout->thread_frame);
-    return PU_OK;
+    top->state = state->address;
+    if (layout->thread_frame) {
+        top->frame = pu_py_word(state->fields, layout->thread_frame);
+        return PU_OK;
+    }
+    pu_reason reason = pu_sample_word(reader->sample, top->cframe + layout->cframe_frame, &top->frame);
+    if (reason == PU_OK)
+        pu_py_skip_unlinked_evaluator(reader, top);
+    return reason;
 }
 
 /* A state with no frames does not end the search: that of a thread being started bears its parent's id. */

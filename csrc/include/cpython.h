@@ -31,9 +31,14 @@ enum { PU_CPYTHON_MAX_OFFSET = 256 };
 /* Its request. The address is a thread's id as we see it. */
 enum { PU_CPYTHON_WANTS_THREAD_ID };
 
-/* `start` and `end` bound the module that holds the interpreter. */
-pu_resolver *pu_cpython_create(const pu_cpython_layout *layout, uint64_t runtime, uint64_t code_type, uint64_t start,
-                               uint64_t end, bool in_other_pid_namespace);
+typedef struct {
+    uint64_t module_start, module_end;
+    /* _PyRuntime, PyCode_Type and _PyEval_EvalFrameDefault. */
+    uint64_t runtime, code_type, evaluator;
+} pu_cpython_addresses;
+
+pu_resolver *pu_cpython_create(const pu_cpython_layout *layout, const pu_cpython_addresses *addresses,
+                               bool in_other_pid_namespace);
 
 /* A thread's id in the target's PID namespace, or -1 if it has exited. */
 void pu_cpython_set_thread_id(pu_resolver *cpython, int32_t tid, int32_t inner_tid);

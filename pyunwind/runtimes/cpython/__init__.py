@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from pyunwind._core import ffi, lib
+from pyunwind._core import lib
 from pyunwind._core.walker import Walker
 from pyunwind.errors import UnsupportedError
 from pyunwind.runtimes.base import Runtime
@@ -32,14 +32,9 @@ class CPython(Runtime):
         target, module = self.target, self.module
         version, runtime = self._version(), module.exported("_PyRuntime") or 0
         if layout := version and layout_of(version, target, runtime):
-            self._resolver = lib.pu_cpython_create(
-                ffi.new("pu_cpython_layout *", layout),
-                runtime,
-                module.exported("PyCode_Type") or 0,
-                module.start,
-                module.end,
-                self._in_other_namespace,
-            )
+            symbols = [module.exported(name) or 0 for name in ("PyCode_Type", "_PyEval_EvalFrameDefault")]
+            addresses = [module.start, module.end, runtime, *symbols]
+            self._resolver = lib.pu_cpython_create([layout], [addresses], self._in_other_namespace)
             self.walker.add_resolver(self._resolver, self._serve)
 
     def _version(self) -> int:

@@ -42,7 +42,7 @@ _FIXED: dict[int, Layout] = {
     ),
     12: dict(
         grouping=lib.PU_CPYTHON_ENTRY_FRAMES, runtime_interpreters=40, interpreter_threads=72,
-        thread_cframe=56, thread_id=144, cframe_frame=0,
+        thread_cframe=56, thread_id=144, cframe_frame=0, cframe_previous=8,
         frame_code=0, frame_previous=8, frame_instruction=56, frame_owner=70,
         code_first_line=68, code_version=92, code_file=112, code_name=128, code_line_table=136, code_bytecode=192,
         string_ascii_data=40, string_compact_data=56,

@@ -57,7 +57,13 @@ class Text(str):
 
 
 def generated():
-    source = "def far():\n" + "\n" * 5000 + "    for _ in map(\n" + "\n" * 300 + "        lambda _: park(), [1]): pass\nfar()"
+    source = (
+        "def far():\n"
+        + "\n" * 5000
+        + "    for _ in map(\n"
+        + "\n" * 300
+        + "        lambda _: park(), [1]): pass\nfar()"
+    )
     exec(compile(source, Text("/no/such/\U0001f40d é.py"), "exec"), {"park": park})
 
 
