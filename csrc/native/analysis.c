@@ -90,7 +90,7 @@ static bool lowers_sp(const pu_arch *arch, const pu_instruction *instruction) {
 static size_t find_starts(const pu_code *code, uint64_t pc, uint64_t starts[MAX_STARTS]) {
     size_t count = 0;
     bool may_start = true;
-    for (uint64_t address = pc - PU_MIN(pc - code->range.start, LOOK_BACK_BYTES); address < pc;) {
+    for (uint64_t address = pc - PU_MIN(pc - code->range.start, LOOK_BACK_BYTES); address <= pc;) {
         pu_instruction instruction;
         pu_cursor first = pu_code_bytes(code, address, 1);
         bool is_padding = code->arch->id == PU_X86_64 && !pu_cursor_byte(&first);
@@ -147,13 +147,10 @@ static pu_verdict judge_way_out(void *context, uint64_t address, const pu_instru
     return is_tail_call || instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK : PU_PASS;
 }
 
-/* Linkers and compilers keep x16 and x17 for jumps to other functions. On x86-64 those go through a fixed slot. */
+/* Linkers and compilers keep x16 and x17 for jumps to other functions. On x86-64 alignment tells them from a switch. */
 static bool is_jump_to_function(const pu_instruction *jump, const pu_arch *arch) {
-    if (jump->flow == PU_FLOW_JUMP)
-        return true;
-    const pu_effect *target = &jump->effects[0];
-    return arch->id == PU_AARCH64 ? target->base == 16 || target->base == 17
-                                  : target->base == PU_NO_REGISTER && jump->length <= 7;
+    return jump->flow == PU_FLOW_JUMP || arch->id == PU_X86_64 || jump->effects[0].base == 16 ||
+           jump->effects[0].base == 17;
 }
 
 typedef enum { RETURN_WITHOUT_CALLS, RETURN, TAIL_CALL } way_out;

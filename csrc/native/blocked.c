@@ -92,44 +92,72 @@ static distance distance_at(pu_native *native, const pu_walk *walk, const pu_des
     return (distance){(uint32_t)(known >> 32), (uint32_t)known - 1};
 }
 
+static bool extent_of(pu_native *native, uint64_t address, pu_code *code, pu_range *function) {
+    return pu_code_at(native, address, code) && pu_code_function(code, address, function) &&
+           function->end - function->start <= MAX_FUNCTION_BYTES;
+}
+
+/* Whether a call to this function may end up, by a tail call, in another. */
+static bool may_jump_elsewhere(pu_native *native, uint64_t start) {
+    pu_code code;
+    pu_range function;
+    pu_instruction next;
+    if (!extent_of(native, start, &code, &function))
+        return true;
+    for (uint64_t at = function.start; at < function.end; at += next.length)
+        if (!pu_code_decode(&code, at, &next) || next.flow == PU_FLOW_INDIRECT_JUMP ||
+            (next.flow != PU_FLOW_CALL && next.destination && !pu_range_holds(function, next.destination)))
+            return true;
+    return false;
+}
+
+/* What shows that a value of fp is the right one. */
+typedef enum { FOLLOWS_CALL, CALL_NAMES_FUNCTION, CALL_MAY_REACH_FUNCTION } evidence;
+
 static pu_reason try_fp(pu_native *native, pu_walk trial, const pu_described_frame *frame, uint64_t fp,
-                        distance range) {
+                        evidence wanted) {
     pu_walk_set_fp(&trial, fp);
     pu_reason reason = pu_row_step(&frame->row, frame->table, &trial);
     if (reason != PU_OK)
         return reason;
-    if (!range.slack) {
+    if (wanted == FOLLOWS_CALL) {
         reason = pu_check_return_address(native, trial.pc);
         return reason == PU_UNKNOWN_CODE ? pu_native_ask_for_mappings(native, trial.pc) : reason;
     }
-    /* Over a long way every older frame would pass too, so there the call must name this very function. */
-    if (range.slack == MAX_VARIABLE_BYTES &&
-        (!pu_native_module_at(native, trial.pc) || pu_callee_before(native, trial.pc) != frame->function.start))
+    uint64_t callee = pu_native_module_at(native, trial.pc) ? pu_callee_before(native, trial.pc) : 0;
+    if (callee != frame->function.start && (wanted == CALL_NAMES_FUNCTION || !may_jump_elsewhere(native, callee)))
         return PU_BAD_FRAME;
     return check_callers(native, trial);
 }
 
-pu_reason pu_recover_fp(pu_native *native, pu_walk *walk, const pu_described_frame *frame) {
-    distance range = distance_at(native, walk, frame);
-    uint64_t first = walk->sp + range.least, found = 0;
-    size_t stride = range.slack == MAX_VARIABLE_BYTES ? STACK_ALIGNMENT : WORD;
-    first += -first % stride;
-    for (uint64_t fp = first; fp - first <= range.slack; fp += stride) {
-        pu_reason reason = try_fp(native, *walk, frame, fp, range);
-        if (reason == PU_ASKED || (reason == PU_TRUNCATED && !found))
+/* Succeeds only if exactly one value in the range will do. */
+static pu_reason find_fp(pu_native *native, pu_walk *walk, const pu_described_frame *frame, distance range,
+                         evidence wanted) {
+    uint64_t first = walk->sp + range.least, found = 0, word;
+    for (uint64_t fp = first; fp - first <= range.slack && pu_sample_word(walk->sample, fp, &word) == PU_OK;
+         fp += WORD) {
+        pu_reason reason = try_fp(native, *walk, frame, fp, wanted);
+        if (reason == PU_ASKED)
             return reason;
         if (reason == PU_OK && found)
             return PU_UNKNOWN_REGISTER;
         if (reason == PU_OK)
             found = fp;
-        uint64_t word;
-        if (pu_sample_word(walk->sample, fp, &word) != PU_OK)
-            break;
     }
-    if (!found)
-        return PU_UNKNOWN_REGISTER;
-    pu_walk_set_fp(walk, found);
-    return PU_OK;
+    if (found)
+        pu_walk_set_fp(walk, found);
+    return found ? PU_OK : PU_UNKNOWN_REGISTER;
+}
+
+pu_reason pu_recover_fp(pu_native *native, pu_walk *walk, const pu_described_frame *frame) {
+    distance range = distance_at(native, walk, frame);
+    if (!range.slack)
+        return find_fp(native, walk, frame, range, FOLLOWS_CALL);
+    pu_reason reason = find_fp(native, walk, frame, range, CALL_NAMES_FUNCTION);
+    /* Over a long way, any older frame that was called through a pointer would pass the weaker test. */
+    if (reason != PU_UNKNOWN_REGISTER || range.slack == MAX_VARIABLE_BYTES)
+        return reason;
+    return find_fp(native, walk, frame, range, CALL_MAY_REACH_FUNCTION);
 }
 
 /* The search for a leaf's caller. A frame record just above sp names a function by the call before its return address;
@@ -141,10 +169,6 @@ typedef struct {
     uint64_t found;
     bool is_ambiguous, has_asked;
 } link_search;
-
-static bool extent_of(pu_native *native, uint64_t address, pu_code *code, pu_range *function) {
-    return pu_code_at(native, address, code) && pu_code_function(code, address, function);
-}
 
 static void try_call_site(link_search *search, uint64_t return_address) {
     pu_walk trial = *search->walk;
@@ -176,7 +200,7 @@ static void try_function(link_search *search, uint64_t start, int tail_calls_lef
     pu_code code;
     pu_range function;
     pu_instruction instruction;
-    if (!extent_of(search->native, start, &code, &function) || function.end - function.start > MAX_FUNCTION_BYTES)
+    if (!extent_of(search->native, start, &code, &function))
         return;
     for (uint64_t at = function.start; at < function.end && pu_code_decode(&code, at, &instruction);
          at += instruction.length) {

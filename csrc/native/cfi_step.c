@@ -31,6 +31,7 @@ typedef struct {
     const pu_walk *walk;
     /* NULL while the CFA itself is being found. */
     const uint64_t *cfa;
+    bool is_in_epilogue;
 } frame;
 
 static pu_reason evaluate(const frame *in, int32_t position, uint64_t *value) {
@@ -38,6 +39,11 @@ static pu_reason evaluate(const frame *in, int32_t position, uint64_t *value) {
     uint64_t size = pu_cursor_leb128(&code, false);
     const uint8_t *bytes = pu_cursor_take(&code, size);
     return bytes ? pu_expression_evaluate(pu_cursor_over(bytes, size), in->walk, in->cfa, value) : PU_NO_UNWIND_INFO;
+}
+
+/* After realigning the stack gcc describes slots by fp, and goes on doing so once the epilogue has popped fp itself. */
+static bool is_popped(const frame *in, uint64_t slot) {
+    return in->is_in_epilogue && (slot < in->walk->sp || slot >= *in->cfa);
 }
 
 static pu_reason recover(const frame *in, pu_place place, uint8_t reg, uint64_t *value) {
@@ -51,8 +57,11 @@ static pu_reason recover(const frame *in, pu_place place, uint8_t reg, uint64_t 
         return PU_OK;
     case PU_AT_OFFSET:
     case PU_IS_OFFSET: *value = *in->cfa + (uint64_t)place.amount; break;
-    case PU_AT_EXPRESSION:
     case PU_IS_EXPRESSION: reason = evaluate(in, place.amount, value); break;
+    case PU_AT_EXPRESSION:
+        if ((reason = evaluate(in, place.amount, value)) == PU_OK && is_popped(in, *value))
+            return recover(in, (pu_place){0}, reg, value);
+        break;
     default: return PU_UNKNOWN_REGISTER;
     }
     bool is_address = place.kind == PU_AT_OFFSET || place.kind == PU_AT_EXPRESSION;
@@ -62,11 +71,12 @@ static pu_reason recover(const frame *in, pu_place place, uint8_t reg, uint64_t 
 static pu_reason find_caller(const pu_row *row, pu_cfi_table *table, const pu_walk *walk, pu_registers *caller) {
     const pu_arch *arch = walk->arch;
     uint64_t cfa = 0;
-    frame in = {table, walk, NULL};
+    frame in = {table, walk, NULL, false};
     pu_reason reason = row->cfa.kind ? recover(&in, row->cfa, PU_NO_REGISTER, &cfa) : PU_NO_UNWIND_INFO;
     if (reason != PU_OK)
         return reason;
     in.cfa = &cfa;
+    in.is_in_epilogue = walk->interrupted && !row->is_signal_frame && row->cfa.kind == PU_IS_REGISTER;
     uint32_t wanted = row->is_signal_frame ? UINT32_MAX : walk->all_registers ? arch->callee_saved : 1u << arch->fp;
     for (uint8_t reg = 0; reg < arch->register_count; reg++)
         if (wanted >> reg & 1 && recover(&in, row->registers[reg], reg, &caller->values[reg]) == PU_OK)

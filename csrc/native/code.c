@@ -35,10 +35,19 @@ const uint8_t *pu_code_fetch(void *context, uint64_t address, size_t *size) {
     return *size ? bytes.at : NULL;
 }
 
+/* The decoder takes a call to the next instruction for a push, as it is in generated code. In musl's start code the
+ * function that is called happens to come next. */
+static bool is_call_to_next(const pu_code *code, const uint8_t *bytes, size_t size) {
+    return code->module && code->arch->id == PU_X86_64 && size >= 5 && pu_load(bytes, 5) == 0xe8;
+}
+
 bool pu_code_decode(const pu_code *code, uint64_t address, pu_instruction *instruction) {
     size_t size;
     const uint8_t *bytes = pu_code_fetch((void *)code, address, &size);
-    return bytes && code->arch->decode(bytes, size, address, instruction);
+    if (!is_call_to_next(code, bytes, size))
+        return bytes && code->arch->decode(bytes, size, address, instruction);
+    *instruction = (pu_instruction){.length = 5, .flow = PU_FLOW_CALL, .destination = address + 5};
+    return true;
 }
 
 bool pu_code_function(const pu_code *code, uint64_t address, pu_range *function) {
@@ -57,7 +66,9 @@ pu_reason pu_check_return_address(pu_native *native, uint64_t address) {
         return PU_UNKNOWN_CODE;
     size_t size = PU_MIN(address - code.range.start, LONGEST_CALL);
     pu_cursor before = pu_code_bytes(&code, address - size, size);
-    bool follows_call = size && pu_cursor_left(&before) == size && code.arch->ends_with_call(before.end, size);
+    bool follows_call =
+        size && pu_cursor_left(&before) == size &&
+        (code.arch->ends_with_call(before.end, size) || (size >= 5 && is_call_to_next(&code, before.end - 5, 5)));
     if (!follows_call && pu_landmark_at(&code, address) != PU_SIGNAL_RETURN)
         return PU_BAD_FRAME;
     if (code.module)

@@ -41,6 +41,11 @@ def _own_ids(folder: str) -> list[bytes]:
     return _read(f"{folder}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
 
 
+def _close_all(descriptors: list[int]) -> None:
+    while descriptors:
+        os.close(descriptors.pop())
+
+
 class LiveTarget(Target):
     def __init__(self, pid: int) -> None:
         self.pid = pid
@@ -48,7 +53,7 @@ class LiveTarget(Target):
         self._files: WeakSet[Memory] = WeakSet()
         self._roots: list[int] = []
         """The target's root folder, kept open so that its last samples can be named after it has exited."""
-        self._close_roots = finalize(self, lambda roots: [os.close(root) for root in roots], self._roots)
+        self._close_roots = finalize(self, _close_all, self._roots)
         self._root_path = ""
         self._inner_ids: dict[int, int] = {}
         reader = self._find_reader()
@@ -130,7 +135,6 @@ class LiveTarget(Target):
         for file in self._files:
             lib.pu_memory_close_file(file.pointer)
         self._close_roots()
-        self._roots.clear()
 
     def _list_threads(self) -> list[int]:
         try:

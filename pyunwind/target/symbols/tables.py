@@ -58,7 +58,7 @@ class Table:
 
 
 def _full_table(elf: Elf | None) -> Table | None:
-    return elf and Table.open(elf.section(".symtab"), elf.section(".strtab"))
+    return Table.open(elf.section(".symtab"), elf.section(".strtab")) if elf else None
 
 
 class Symbols:
