@@ -1,6 +1,7 @@
-"""Three real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
+"""Real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
 
-H2 and Clojure are Debian's `libh2-java` and `clojure`. javac compiles java.util from the JDK's own sources.
+H2, Clojure and Tomcat are Debian's `libh2-java`, `clojure` and `libtomcat10-embed-java`.
+javac compiles java.util from the JDK's own sources.
 """
 
 import zipfile
@@ -51,7 +52,15 @@ def clojure(version):
     return Program(class_path(built([PROGRAMS / "words.clj"], compile_into), *jars), ["words"])
 
 
-WORKLOADS = {"javac": javac, "h2": h2, "clojure": clojure}
+def tomcat(version):
+    """Needs JDK 17 or later."""
+    jars = class_path(JARS / "tomcat10-embed-core.jar", JARS / "tomcat10-annotations-api.jar")
+    source = PROGRAMS / "Server.java"
+    classes = built([source], lambda folder: [jdk(17) / "bin/javac", "-cp", jars, "-d", folder, source])
+    return Program(class_path(classes, jars), ["Server", str(CACHE / "tomcat")])
+
+
+WORKLOADS = {"javac": javac, "h2": h2, "clojure": clojure, "tomcat": tomcat}
 
 
 def command(name, version, flags=()):
