@@ -89,18 +89,15 @@ static void prologue_rule(pu_v8 *v8, pu_v8_text *text, bool interrupted, uint32_
          * ret          ; a jump to optimized code, which keeps the processor's stack of returns in step */
         pu_v8_custom_rule(rule, PU_V8_STEP_REPLAY, replay.effects, PU_V8_LEAVES);
     else
-        pu_v8_frameless_rule(v8, text, offset, rule);
+        pu_v8_replay_rule(v8, pu_v8_plan_frameless, text, offset, rule);
 }
 
 /* A C++ caller needs its exact sp, which only the way back to it gives. */
 static void entry_rule(pu_v8 *v8, const pu_v8_text *text, bool interrupted, uint32_t offset, pu_rule *rule) {
-    pu_v8_replay replay;
-    if (!interrupted)
-        pu_v8_c_frame_rule(&v8->shapes, text, rule);
-    else if (pu_v8_plan_return(&v8->shapes, text, offset, &replay))
-        pu_v8_custom_rule(rule, PU_V8_STEP_REPLAY, replay.effects, replay.ending);
+    if (interrupted)
+        pu_v8_replay_rule(v8, pu_v8_plan_return, text, offset, rule);
     else
-        pu_v8_last_rule(rule, PU_NO_UNWIND_INFO);
+        pu_v8_c_frame_rule(&v8->shapes, text, rule);
 }
 
 static void plain_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_rule *rule) {
@@ -110,7 +107,7 @@ static void plain_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_rule *ru
     else if (state.is_shifting && v8->shapes.arch->link == PU_NO_REGISTER)
         pu_v8_custom_rule(rule, PU_V8_STEP_SHIFTING, state.old_sp, 0);
     else
-        pu_v8_frameless_rule(v8, text, offset, rule);
+        pu_v8_replay_rule(v8, pu_v8_plan_frameless, text, offset, rule);
 }
 
 /* The return address is copied first, and its old slot is overwritten later, with an argument. */

@@ -57,7 +57,8 @@ pu_reason pu_v8_resolve_code(pu_v8 *v8, pu_walk *walk, pu_rule *rule) {
     if (unit->tier == PU_V8_TRAMPOLINE)
         pu_v8_interpreter_rule(v8, &unit->text, offset, PU_V8_INTERPRETER, rule);
     else if (walk->interrupted && !has_frame(v8, unit, offset))
-        pu_v8_frameless_rule(v8, &unit->text, offset, rule);
+        pu_v8_replay_rule(v8, unit->tier == PU_V8_BASELINE ? pu_v8_plan_entry : pu_v8_plan_frameless, &unit->text,
+                          offset, rule);
     else if (!unit->function.shared)
         pu_v8_c_frame_rule(&v8->shapes, &unit->text, rule);
     else if (pu_v8_is_on_probation(v8, unit))

@@ -73,6 +73,7 @@ static bool name_function(pu_v8_functions *functions, pu_v8_known_function *know
                             .category = PU_CATEGORY_JS,
                             .first_line = line,
                             .language = PU_LANGUAGE_JS};
+    known->function.start = heading.position;
     known->function.name = pu_names_function(functions->names, &function);
     return true;
 }
@@ -148,7 +149,9 @@ bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_func
 
 uint32_t pu_v8_frame(pu_v8_functions *functions, const pu_v8_function *function, int32_t position, pu_kind kind,
                      bool approximate) {
-    uint32_t column, line = pu_v8_line(functions, &function->script, position, &column);
+    /* Code that the compiler adds, such as a generator's dispatch, may be given position 0. */
+    uint32_t column, line = pu_v8_line(functions, &function->script,
+                                       position < 0 ? position : PU_MAX(position, function->start), &column);
     return pu_names_frame(
         functions->names,
         &(pu_frame){.function = function->name, .line = line, .kind = kind, .approximate = approximate});

@@ -29,6 +29,8 @@ typedef struct {
     /* Its id among the names. */
     uint32_t name;
     pu_v8_script script;
+    /* Its position in the script. */
+    int32_t start;
     /* The id of its bytecode's positions, once pu_v8_load_bytecode has read them. */
     uint32_t positions;
     /* Where it was found. That goes stale, and so serves only for comparison. */

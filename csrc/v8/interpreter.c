@@ -14,7 +14,7 @@ void pu_v8_interpreter_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_v8_
         pu_v8_custom_rule(rule, role == PU_V8_BASELINE_EPILOGUE ? PU_V8_STEP_BASELINE_EPILOGUE : PU_V8_STEP_INTERPRETER,
                           0, 0);
     else
-        pu_v8_frameless_rule(v8, text, offset, rule);
+        pu_v8_replay_rule(v8, pu_v8_plan_frameless, text, offset, rule);
 }
 
 static pu_v8_unit *find_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer) {

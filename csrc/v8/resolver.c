@@ -23,9 +23,9 @@ uint32_t pu_v8_site(pu_v8 *v8, pu_v8_tier tier, uint32_t run) {
     return (uint32_t)site;
 }
 
-void pu_v8_frameless_rule(pu_v8 *v8, const pu_v8_text *text, uint32_t offset, pu_rule *rule) {
+void pu_v8_replay_rule(pu_v8 *v8, pu_v8_planner plan, const pu_v8_text *text, uint32_t offset, pu_rule *rule) {
     pu_v8_replay replay;
-    if (pu_v8_plan_frameless(&v8->shapes, text, offset, &replay))
+    if (plan(&v8->shapes, text, offset, &replay))
         pu_v8_custom_rule(rule, PU_V8_STEP_REPLAY, replay.effects, replay.ending);
     else
         pu_v8_last_rule(rule, PU_NO_UNWIND_INFO);

@@ -25,21 +25,23 @@ static bool jumps_out(const search *search, const pu_instruction *instruction) {
     return instruction->flow == PU_FLOW_JUMP && instruction->destination - search->text->start >= search->text->size;
 }
 
-/* An indirect jump is only a last resort: it may be a tail call or a switch. */
-static pu_verdict judge_telling(void *context, uint64_t address, const pu_instruction *instruction) {
+/* An indirect jump is only a last resort: it may be a tail call or a switch. A call tells nothing, since builtins call
+ * the write barrier without a frame. */
+static pu_verdict judge_builtin(void *context, uint64_t address, const pu_instruction *instruction) {
     const search *search = context;
     (void)address;
-    if (pu_v8_frame_change(search->arch, instruction) || instruction->flow == PU_FLOW_CALL ||
-        instruction->flow == PU_FLOW_RETURN || jumps_out(search, instruction))
+    if (pu_v8_frame_change(search->arch, instruction) || instruction->flow == PU_FLOW_RETURN ||
+        jumps_out(search, instruction))
         return PU_GOAL;
     return instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK : PU_PASS;
 }
 
-/* The only calls made without a frame abort, or ask a builtin to build the frame. */
+static pu_verdict judge_function(void *context, uint64_t address, const pu_instruction *instruction) {
+    return instruction->flow == PU_FLOW_CALL ? PU_GOAL : judge_builtin(context, address, instruction);
+}
+
 static pu_verdict judge_frameless(void *context, uint64_t address, const pu_instruction *instruction) {
-    if (instruction->flow == PU_FLOW_CALL)
-        return PU_FALLBACK;
-    return judge_telling(context, address, instruction) == PU_PASS ? PU_PASS : PU_GOAL;
+    return judge_builtin(context, address, instruction) == PU_PASS ? PU_PASS : PU_GOAL;
 }
 
 /* Just before the return address is moved, it is still where a tail call would leave it. */
@@ -71,18 +73,18 @@ bool pu_v8_builtin_has_frame(pu_v8_shapes *shapes, pu_v8_text *text, uint32_t of
     if (state.is_reached)
         return state.depth;
     /* Only a jump table or an exception leads here. */
-    return !find(shapes, text, offset, judge_telling) || ends_in_frame(shapes);
+    return !find(shapes, text, offset, judge_builtin) || ends_in_frame(shapes);
 }
 
 bool pu_v8_function_has_frame(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset) {
     /* A function's only indirect tail call is its first act, if it finds that it has been deoptimized. */
     enum { ENTRY_CHECK_BYTES = 48 };
-    return !find(shapes, text, offset, judge_telling) || ends_in_frame(shapes) ||
+    return !find(shapes, text, offset, judge_function) || ends_in_frame(shapes) ||
            (shapes->path.last.flow == PU_FLOW_INDIRECT_JUMP && shapes->path.end - text->start > ENTRY_CHECK_BYTES);
 }
 
 bool pu_v8_baseline_has_frame(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset) {
-    return !find(shapes, text, 0, judge_telling) || text->start + offset > shapes->path.end;
+    return !find(shapes, text, 0, judge_function) || text->start + offset > shapes->path.end;
 }
 
 void pu_v8_frame_rule(pu_rule *rule) {
@@ -95,7 +97,7 @@ void pu_v8_frame_rule(pu_rule *rule) {
 void pu_v8_c_frame_rule(pu_v8_shapes *shapes, const pu_v8_text *text, pu_rule *rule) {
     const pu_arch *arch = shapes->arch;
     pu_v8_frame_rule(rule);
-    if (!find(shapes, text, 0, judge_telling) || pu_v8_frame_change(arch, &shapes->path.last) <= 0)
+    if (!find(shapes, text, 0, judge_function) || pu_v8_frame_change(arch, &shapes->path.last) <= 0)
         return;
     pu_path_include_last(&shapes->path);
     int64_t size = arch->link == PU_NO_REGISTER ? WORD : 0;
@@ -128,6 +130,13 @@ static pu_v8_replay keep_path(pu_v8_shapes *shapes) {
 bool pu_v8_plan_frameless(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay) {
     bool found = find(shapes, text, offset, judge_keeping_sp) || find(shapes, text, offset, judge_frameless);
     if (!found || pu_v8_frame_change(shapes->arch, &shapes->path.last) < 0)
+        return false;
+    *replay = keep_path(shapes);
+    return true;
+}
+
+bool pu_v8_plan_entry(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay) {
+    if (!find(shapes, text, offset, judge_function))
         return false;
     *replay = keep_path(shapes);
     return true;

@@ -67,6 +67,8 @@ void pu_v8_c_frame_rule(pu_v8_shapes *shapes, const pu_v8_text *text, pu_rule *r
 
 /* The way from an instruction that has no frame to the nearest point where the return address is known. */
 bool pu_v8_plan_frameless(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay);
+/* The same for the start of baseline code, which may end by calling the builtin that builds its frame. */
+bool pu_v8_plan_entry(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay);
 /* The way to the code's own return instruction, through any frames that it builds. */
 bool pu_v8_plan_return(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay);
 

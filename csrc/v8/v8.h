@@ -124,7 +124,8 @@ static inline void pu_v8_last_rule(pu_rule *rule, pu_reason reason) {
 
 /* resolver.c */
 uint32_t pu_v8_site(pu_v8 *v8, pu_v8_tier tier, uint32_t run);
-void pu_v8_frameless_rule(pu_v8 *v8, const pu_v8_text *text, uint32_t offset, pu_rule *rule);
+typedef bool (*pu_v8_planner)(pu_v8_shapes *shapes, const pu_v8_text *text, uint32_t offset, pu_v8_replay *replay);
+void pu_v8_replay_rule(pu_v8 *v8, pu_v8_planner plan, const pu_v8_text *text, uint32_t offset, pu_rule *rule);
 pu_reason pu_v8_leave_frame(pu_walk *walk);
 
 /* builtins.c */

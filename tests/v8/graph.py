@@ -50,3 +50,7 @@ def fault(frames, complete):
     if complete and own and own[-1].name != TOP:
         return f"the outermost function is {own[-1].name}"
     return None
+
+
+def is_changing_tier(frames):
+    return any(re.search("Deoptimiz|OnStackReplacement|EnterAt|ContinueTo", frame.name) for frame in frames)

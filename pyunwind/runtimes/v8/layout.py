@@ -71,7 +71,8 @@ class Constants:
 def _unsupported(cause: str) -> UnsupportedError:
     *older, newest = (str(release.node) for release in RELEASES.values())
     return UnsupportedError(
-        f"this process's JS frames cannot be named, because {cause}; use a standard build of Node {', '.join(older)} or {newest}"
+        f"this process's JS frames cannot be named, because {cause}; "
+        f"use a standard build of Node {', '.join(older)} or {newest}"
     )
 
 
