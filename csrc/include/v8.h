@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     uint8_t map_type;
     uint8_t closure_shared;
-    uint8_t shared_data, shared_name, shared_script, shared_literal_id;
+    uint8_t shared_data, shared_name, shared_script, shared_flags, shared_literal_id;
     uint8_t scope_local_count, scope_locals;
     /* 0 where the position follows the names instead. */
     uint8_t scope_position;
@@ -45,6 +45,8 @@ typedef struct {
     pu_v8_deopt_layout deopt;
     /* How many flags lie below the offset in a row of a position table. */
     uint8_t position_flag_bits;
+    /* How many function kinds stand for a class's instance initializer, and as many again for its static one. */
+    uint8_t initializer_kinds;
     /* By operand scale and bytecode. All 0 if they are not known, and then baseline frames have no line. */
     uint8_t bytecode_sizes[3][256];
     /* DWARF numbers. */

@@ -7,6 +7,7 @@
 /* A ScopeInfo's flags, which say which of its optional parts it has. */
 enum { HAS_SAVED_CLASS_VARIABLE = 1 << 10, HAS_FUNCTION_VARIABLE = 3 << 12, HAS_INFERRED_NAME = 1 << 14 };
 enum { MAX_INLINE_LOCAL_NAMES = 74 };
+enum { FUNCTION_KIND_MASK = 31, FIRST_INITIALIZER_KIND = 24 };
 
 typedef struct {
     uint32_t name;
@@ -63,6 +64,11 @@ static bool name_function(pu_v8_functions *functions, pu_v8_known_function *know
     /* Literal 0 is the script or module itself. */
     if (known->literal_id && !read_heading(functions, known->scope, &heading))
         return false;
+    /* These share their scope, and so its name, with the class. */
+    uint32_t initializer = known->kind - FIRST_INITIALIZER_KIND, kinds = functions->heap->layout->initializer_kinds;
+    if (initializer < 2 * kinds)
+        heading.name = pu_names_text(functions->names,
+                                     initializer < kinds ? "<instance_members_initializer>" : "<static_initializer>");
     uint32_t column, line = pu_v8_line(functions, &known->function.script, heading.position, &column);
     /* Minified code has all its functions on one line. */
     char place[32];
@@ -90,6 +96,7 @@ static pu_v8_known_function *find_function(pu_v8_functions *functions, uint64_t 
         return NULL;
     pu_v8_known_function now = {.scope = pu_v8_word(shared, layout->offsets.shared_name),
                                 .literal_id = pu_v8_half(shared, layout->offsets.shared_literal_id),
+                                .kind = pu_v8_half(shared, layout->offsets.shared_flags) & FUNCTION_KIND_MASK,
                                 .function.shared = pointer};
     uint64_t script = pu_v8_word(shared, layout->offsets.shared_script);
     /* A second try, because the scavenger may have moved the script's strings during the first. */

@@ -44,7 +44,7 @@ typedef struct {
 
 typedef struct {
     uint64_t scope;
-    uint32_t literal_id;
+    uint32_t literal_id, kind;
     bool has_positions;
     pu_v8_function function;
 } pu_v8_known_function;

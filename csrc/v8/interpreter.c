@@ -6,13 +6,13 @@ typedef enum { AT_CALL, NEARBY, LEAVING_BASELINE } certainty;
 enum { CERTAINTY_SHIFT = 56, WITNESSED_BYTES = 48 };
 
 void pu_v8_interpreter_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_v8_role role, pu_rule *rule) {
-    bool starts_in_frame = role == PU_V8_RESUMES || role == PU_V8_BASELINE_EPILOGUE;
-    bool has_frame = pu_v8_builtin_has_frame(&v8->shapes, text, offset, starts_in_frame);
-    if (role == PU_V8_HANDLER)
+    bool is_epilogue = role == PU_V8_BASELINE_EPILOGUE;
+    /* A builtin that resumes a function is like a handler: any frame that it builds lies on the function's. */
+    bool has_frame = pu_v8_builtin_has_frame(&v8->shapes, text, offset, is_epilogue);
+    if (role == PU_V8_HANDLER || role == PU_V8_RESUMES)
         pu_v8_custom_rule(rule, PU_V8_STEP_HANDLER, has_frame, 0);
     else if (has_frame)
-        pu_v8_custom_rule(rule, role == PU_V8_BASELINE_EPILOGUE ? PU_V8_STEP_BASELINE_EPILOGUE : PU_V8_STEP_INTERPRETER,
-                          0, 0);
+        pu_v8_custom_rule(rule, is_epilogue ? PU_V8_STEP_BASELINE_EPILOGUE : PU_V8_STEP_INTERPRETER, 0, 0);
     else
         pu_v8_replay_rule(v8, pu_v8_plan_frameless, text, offset, rule);
 }

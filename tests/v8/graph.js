@@ -1,5 +1,5 @@
 // A busy program whose call graph is known: a line that calls ends with "// calls" and the names that it may call.
-// Arguments: how many workers run it too, and whether the collector is kept busy moving things ("gc").
+// Arguments: how many workers run it too, "gc" to keep the collector busy moving things, and for how many seconds.
 'use strict';
 const { Worker, isMainThread } = require('worker_threads');
 const vm = require('vm');
@@ -127,10 +127,12 @@ function round(x) {
   sink &= 0xffff;
 }
 
-function main(collects) {
+function main(collects, end) {
   for (let x = 0; ; x = (x + 1) & 0xfffff) {
     round(x); // calls round
-    if (collects && x % 4000 === 0) collect();
+    if (x % 16384 !== 0) continue;
+    if (collects) collect();
+    if (Date.now() > end) return;
   }
 }
 
@@ -141,4 +143,4 @@ if (isMainThread) {
   for (let i = 0; i < workers; i++) new Worker(__filename, { argv: process.argv.slice(2) });
   require('fs').writeSync(1, 'ready\n');
 }
-main(collects); // calls main
+main(collects, Date.now() + 1000 * Number(process.argv[4] ?? Infinity)); // calls main

@@ -10,7 +10,7 @@ import pyunwind
 from tests.support.build import compile_c
 from tests.support.runtimes import NODES, node
 from tests.support.workloads import Workload, run_pyunwind
-from tests.v8.parked import parked
+from tests.v8.parked import Parked, parked
 
 each_node = pytest.mark.parametrize("version", NODES)
 
@@ -93,3 +93,16 @@ def test_an_unknown_release_says_so_once_and_keeps_native_frames():
         done = run_pyunwind("dump", workload.pid)
     assert done.stderr.count("V8 99.1 is not supported") == 1
     assert "main" in done.stdout
+
+
+@each_node
+def test_the_walk_passes_through_webassembly_to_an_es_module(version):
+    script = Path(__file__).with_name("mixed.mjs")
+    with Workload([node(version), script]) as workload:
+        program = Parked(workload)
+        stack = stack_of(pyunwind.attach(program.pid), program)
+    assert stack.complete
+    own = [(frame.name, frame.line) for frame in stack.frames if frame.file == script.as_uri()]
+    assert own[:2] + own[3:] == [("park", 8), ("<instance_members_initializer>", 12), ("(anonymous)", 15)]
+    assert own[2][0] == "Holder"
+    assert "generated" in [frame.kind for frame in stack.frames]

@@ -19,6 +19,7 @@ class Release(NamedTuple):
     regexp_kind: int = 3
     safepoints_start_with_slot_count: bool = True
     position_flag_bits: int = 1
+    initializer_kinds: int = 1
     operand_counts: str = ""
     """A digit for each opcode of Maglev's frame translations."""
 
@@ -30,7 +31,9 @@ RELEASES = {
         22, safepoints_start_with_slot_count=False, operand_counts="5333213432103311111111111111111101111121"
     ),
     (13, 6): Release(24, operand_counts=TRANSLATIONS_WITH_BYTECODE),
-    (14, 6): Release(26, regexp_kind=4, position_flag_bits=2, operand_counts=TRANSLATIONS_WITH_BYTECODE),
+    (14, 6): Release(
+        26, regexp_kind=4, position_flag_bits=2, initializer_kinds=2, operand_counts=TRANSLATIONS_WITH_BYTECODE
+    ),
 }
 
 REGISTERS = {
@@ -105,7 +108,7 @@ def _function_offsets(constants: Constants) -> dict[str, int]:
         constants.first("scopeinfo_idx_ncontextlocals"),
         constants.first("scopeinfo_idx_first_vars"),
     )
-    script_name = field("Script__name", "Object")
+    script_name, flags = field("Script__name", "Object"), field("SharedFunctionInfo__flags", "int")
     return {
         "map_type": field("Map__instance_type", "uint16_t"),
         "closure_shared": field("JSFunction__shared", "SharedFunctionInfo"),
@@ -117,7 +120,8 @@ def _function_offsets(constants: Constants) -> dict[str, int]:
             "class_SharedFunctionInfo__script__Tagged_HeapObject_",
             "class_SharedFunctionInfo__script_or_debug_info__HeapObject",
         ),
-        "shared_literal_id": field("SharedFunctionInfo__flags", "int") + 4,
+        "shared_flags": flags,
+        "shared_literal_id": flags + 4,
         "scope_local_count": WORD * (1 + local_count),
         "scope_locals": WORD * (1 + first_local),
         "scope_position": WORD * (2 + local_count) if first_local > local_count + 1 else 0,
@@ -194,6 +198,7 @@ def describe(target: Target, module: Module) -> dict[str, Any]:
         "kinds": kinds,
         "deopt": {**deopt, "operand_counts": [int(digit) for digit in release.operand_counts]},
         "position_flag_bits": release.position_flag_bits,
+        "initializer_kinds": release.initializer_kinds,
         "closure_register": closure,
         "bytecode_register": bytecode,
         "bytecode_offset_register": bytecode_offset,
