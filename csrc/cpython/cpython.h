@@ -51,6 +51,11 @@ static inline int32_t pu_py_int(const uint8_t *fields, uint32_t offset) {
     return (int32_t)pu_load(fields + offset, 4);
 }
 
+/* Whether the thread may be in the evaluator's first instructions, which link its frames in. */
+static inline bool pu_py_is_entering_evaluator(const pu_cpython *python, const pu_sample *sample) {
+    return sample->registers.pc - python->evaluator < 512;
+}
+
 /* Takes a thread's frames, youngest first. Each evaluator follows the frames that it runs, but in 3.10 all frames
  * come first. `end` follows the frames of one interpreter. Only `frame` is required.
  * Any reason but PU_OK ends the reading. */

@@ -1,7 +1,7 @@
 /* The chain of frames of one thread state, and the evaluator calls that run them. */
 #include "cpython/cpython.h"
 
-enum { PAGE_BYTES = 4096, MAX_BYTECODE_BYTES = 1 << 28, THREAD_STATE_BYTES = 280, EVALUATOR_ENTRY_BYTES = 512 };
+enum { PAGE_BYTES = 4096, MAX_BYTECODE_BYTES = 1 << 28, THREAD_STATE_BYTES = 280 };
 enum { OWNED_BY_GENERATOR = 1, FIRST_SHIM_OWNER = 3 };
 
 typedef struct {
@@ -129,8 +129,8 @@ static bool group_leads_to(const pu_py_reader *reader, const pu_py_top *top, uin
 /* The evaluator of 3.11 and 3.12 publishes its _PyCFrame a few instructions before it fills it in. */
 void pu_py_skip_unlinked_evaluator(const pu_py_reader *reader, pu_py_top *top) {
     pu_py_top older;
-    if (reader->sample->registers.pc - reader->python->evaluator < EVALUATOR_ENTRY_BYTES &&
-        read_older_top(reader, top, &older) == PU_OK && !group_leads_to(reader, top, older.frame))
+    if (pu_py_is_entering_evaluator(reader->python, reader->sample) && read_older_top(reader, top, &older) == PU_OK &&
+        !group_leads_to(reader, top, older.frame))
         *top = older;
 }
 

@@ -2,7 +2,7 @@
 #include "cpython/cpython.h"
 #include "walk/walker.h"
 
-enum { RECENT_CODES = 256 };
+enum { RECENT_CODES = 256, SAVED_REGISTER_BYTES = 96 };
 
 typedef struct {
     pu_py_reader base;
@@ -13,6 +13,8 @@ typedef struct {
     pu_py_reader base;
     pu_cpython *python;
     pu_pseudo_stack *stack;
+    /* The youngest physical frame, but for the interrupted one, that an evaluator's address has led to. */
+    uint32_t first_caller;
 } placer;
 
 /* 0 if it must be asked for, and negative if the thread is gone. */
@@ -52,6 +54,8 @@ static pu_reason name_frame(pu_py_reader *reader, const pu_py_frame *frame) {
 static void place_frames(placer *placer, size_t first, size_t count, uint64_t address) {
     pu_pseudo_stack *stack = placer->stack;
     uint32_t holder = pu_pseudo_holder(stack, address);
+    if (holder)
+        placer->first_caller = PU_MIN(placer->first_caller, holder);
     uint64_t sp = holder < stack->physical_count ? stack->physical[holder].sp : address;
     for (size_t i = first; i < first + count; i++)
         pu_pseudo_add(stack,
@@ -95,6 +99,24 @@ static pu_reason pair_frames_with_evaluators(pu_py_reader *reader) {
     return PU_OK;
 }
 
+static uint64_t size_of_frame(const pu_pseudo_stack *stack, uint32_t index) {
+    return index + 1 < stack->physical_count ? stack->physical[index + 1].sp - stack->physical[index].sp : 0;
+}
+
+/* As it starts, the evaluator may publish a link before it has written it, and what was left there by an earlier call
+ * can look sound. So the link must lead to the next evaluator on the machine stack, known by the size of its frame. */
+static bool follows_stale_link(const placer *placer) {
+    const pu_pseudo_stack *stack = placer->stack;
+    const uint64_t size = size_of_frame(stack, 0);
+    if (!pu_py_is_entering_evaluator(placer->python, stack->sample) || size <= SAVED_REGISTER_BYTES)
+        return false;
+    uint32_t next = 1;
+    while (next < stack->physical_count && (size_of_frame(stack, next) != size ||
+                                            !pu_code_range_holds(placer->python->module, stack->physical[next].pc)))
+        next++;
+    return placer->first_caller != next;
+}
+
 static pu_reason add_frames(pu_resolver *self, pu_pseudo_stack *stack) {
     pu_cpython *python = (pu_cpython *)self;
     const pu_sample *sample = stack->sample;
@@ -111,12 +133,16 @@ static pu_reason add_frames(pu_resolver *self, pu_pseudo_stack *stack) {
     placer placer = {{python, sample, name_frame, by_pairs ? note_evaluator : place_group,
                       by_pairs ? pair_frames_with_evaluators : NULL, &python->thread_states},
                      python,
-                     stack};
+                     stack,
+                     stack->physical_count};
     size_t others = stack->frames.count;
     python->visit++;
     python->frames.count = python->evaluators.count = 0;
     pu_reason reason = pu_py_read_thread(&placer.base, inner_tid);
-    if (reason == PU_BAD_FRAME || reason == PU_UNREADABLE)
+    if (reason == PU_OK && follows_stale_link(&placer))
+        reason = PU_BAD_FRAME;
+    if (reason == PU_BAD_FRAME || reason == PU_UNREADABLE ||
+        (reason != PU_OK && pu_py_is_entering_evaluator(python, sample)))
         stack->frames.count = others;
     return reason == PU_TRUNCATED ? PU_HEAP_FRAMES : reason;
 }

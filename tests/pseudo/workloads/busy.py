@@ -25,7 +25,7 @@ def leaf(x):
 
 
 def plain():
-    for i in range(20):
+    for i in range(4):
         leaf(i)
 
 
@@ -34,7 +34,7 @@ def key(x):
 
 
 def through_c():
-    return max(range(10), key=key)
+    return max(range(2), key=key)
 
 
 class Thing:
@@ -43,12 +43,12 @@ class Thing:
 
 
 def construct():
-    for i in range(5):
+    for i in range(2):
         Thing(i)
 
 
 def counting():
-    for i in range(5):
+    for i in range(2):
         yield leaf(i)
 
 
@@ -81,8 +81,10 @@ def raising(depth):
 
 
 def main():
-    print("ready", flush=True)
-    while True:
+    for number in range(10**12):
+        # By then the interpreter has specialised its bytecode.
+        if number == 200:
+            print("ready", flush=True)
         plain()
         through_c()
         construct()
