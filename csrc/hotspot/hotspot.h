@@ -21,6 +21,9 @@ typedef struct {
     bool has_jump_tables;
     /* Whether `mov fp, sp` starts an interpreter frame. Otherwise its fp is set some way above sp. */
     bool interpreter_enters_at_sp;
+    /* Whether an interpreted frame keeps sp below its whole expression stack. Its callee then takes over the unused
+     * part, so the sp that is restored on return can be below the callee's own. */
+    bool reserves_expression_stack;
 } hs_machine;
 
 /* What a blob of generated code is, by its name. */
@@ -160,7 +163,7 @@ typedef struct {
 typedef enum {
     HS_INTERPRETED,       /* fp is the frame's */
     HS_INTERPRETED_AHEAD, /* it is once the path `detail[1]` has run */
-    HS_ADAPTER,           /* the path `detail[1]` ends with the return address on top and the caller's sp aside */
+    HS_ADAPTER,           /* the path `detail[1]` ends with the caller's sp in the register `detail[2]` */
     HS_DEOPTIMIZED,       /* the real pc is at sp + `detail[1]` */
     HS_AFTER_LEAF_CALL,   /* the path `detail[1]` returns, unless the callee was a Java method */
     HS_YIELDING,          /* the path `detail[1]` returns */
@@ -237,6 +240,7 @@ pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *b
 pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *rule);
 pu_reason hs_step_deoptimized(pu_walk *walk, const pu_rule *rule);
 pu_reason hs_step_keeping_registers(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
+void hs_make_adapter_rule(hs_resolver *hs, uint8_t sp_register, pu_rule *rule);
 pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
 pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);
 /* Emits an interpreted frame, given the two slots that say where it is. */

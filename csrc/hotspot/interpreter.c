@@ -49,7 +49,10 @@ pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *
         return PU_NO_UNWIND_INFO;
     if (!(state_at(hs, path->end) & HS_IN_FRAME)) {
         add_exit(hs, path);
-        pu_path_rule_make(hs->base.walker, path, rule);
+        if (hs->machine->reserves_expression_stack)
+            hs_make_adapter_rule(hs, hs->arch->sp, rule);
+        else
+            pu_path_rule_make(hs->base.walker, path, rule);
         rule->site = hs_stub_site(hs, codelet->name, "interpreter, with no frame: followed the code to its exit");
         return PU_OK;
     }
@@ -161,6 +164,8 @@ pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rul
         use_live_bcp(hs, walk, &slots);
     if ((reason = hs_emit_interpreted(hs, walk, slots.method, slots.bcp)) != PU_OK)
         return reason;
+    if (hs->machine->reserves_expression_stack)
+        slots.sender_sp = PU_MAX(slots.sender_sp, rule->detail[0] == HS_INTERPRETED ? walk->fp + 2 * HS_WORD : walk->sp);
     pu_walk_set_fp(walk, slots.saved_fp);
     return pu_walk_return(walk, slots.return_address, slots.sender_sp);
 }

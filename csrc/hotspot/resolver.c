@@ -9,7 +9,7 @@ static const hs_machine MACHINES[] = {
                    .exception_pc = PU_RDX,
                    .has_jump_tables = true,
                    .interpreter_enters_at_sp = true},
-    [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3},
+    [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .reserves_expression_stack = true},
 };
 
 static void join_walker(hs_resolver *hs) {

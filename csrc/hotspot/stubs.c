@@ -136,7 +136,7 @@ static const char *make_rule(search *state, pu_rule *rule) {
     else
         how = leave_by_jump(hs, blob);
     if (blob->kind == HS_ADAPTERS && path->last.flow == PU_FLOW_INDIRECT_JUMP)
-        hs_make_custom(rule, HS_ADAPTER, pu_path_rule_keep(hs->base.walker, path));
+        hs_make_adapter_rule(hs, hs->layout.interpreter.sender_sp_register, rule);
     else
         pu_path_rule_make(hs->base.walker, path, rule);
     return how;
@@ -209,6 +209,11 @@ pu_reason hs_step_keeping_registers(hs_resolver *hs, pu_walk *walk, const pu_rul
     return reason;
 }
 
+void hs_make_adapter_rule(hs_resolver *hs, uint8_t sp_register, pu_rule *rule) {
+    hs_make_custom(rule, HS_ADAPTER, pu_path_rule_keep(hs->base.walker, &hs->path));
+    rule->detail[2] = sp_register;
+}
+
 /* Adapters move sp to make room for arguments, and keep the caller's own in a register for the interpreter. On the way
  * to compiled code that register is used up, but the caller is then the interpreter or the call stub, which go by fp.
  */
@@ -224,7 +229,7 @@ pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
     pc &= walk->walker->code_mask;
     if (hs_find_blob(hs, pc, &caller) != PU_OK)
         return PU_BAD_FRAME;
-    bool knows_sp = pu_future_register(&future, hs->layout.interpreter.sender_sp_register, &sp);
+    bool knows_sp = pu_future_register(&future, (uint8_t)rule->detail[2], &sp);
     bool goes_by_fp = caller->kind == HS_INTERPRETER || pc == hs->call_stub_return;
     if (goes_by_fp && (!knows_sp || sp < walk->sp || sp >= fp))
         sp = walk->sp + (hs->arch->link == PU_NO_REGISTER ? HS_WORD : 0);

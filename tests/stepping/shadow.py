@@ -77,17 +77,13 @@ class Shadow:
         # What the interpreter calls may take over its expression stack.
         self._push(Call(pc, sp, max(fp, sp) if interpreted else sp, self._running, optional, fp))
 
-    def _is_top(self, pc, sp, fp):
-        top = self.entries[-1]
-        return type(top) is Call and top.pc == pc and (top.sp == sp or top.fp == fp)
-
     def _jump(self, previous, instruction, registers, stack):
         machine, top = self.machine, self.entries[-1]
         pc, sp, fp = registers[machine.pc], registers[machine.sp], registers[machine.fp]
         if machine.enters_method(previous, instruction, registers):
-            back, caller_sp = machine.pending_return(registers, self.word)
-            if not self._is_top(back, caller_sp, fp):
-                self._call(back, caller_sp, fp, physical(stack))
+            # A method handle's linker jumps the same way, but only passes a call on.
+            if stack.frames and stack.frames[0].kind is Kind.INTERPRETED:
+                self._call(*machine.pending_return(registers, self.word), fp, physical(stack))
         elif type(top) is Call and top.pc == pc and sp >= top.sp:
             self._cut(-1)
         # The VM answers with the address of an exception's handler.
@@ -165,31 +161,36 @@ class Shadow:
         self.entries = [Gap(ADDRESS), *entries]
         self.changes += 1
 
-    def _find(self, call, frames, start):
+    def _find(self, call, frames, start, after_gap):
+        """Interpreted frames share their pcs. The next one is meant, or after a gap the nearest."""
         near = []
         for index in range(start, len(frames)):
             frame = frames[index]
-            if frame.sp == call.sp and (frame.pc == call.pc or self._was_patched(call, frame)):
-                return index
             if frame.pc == call.pc and goes_by_fp(frame) and abs(frame.sp - call.sp) <= ADAPTER_SLACK:
+                if not after_gap:
+                    return index
                 near.append((abs(frame.sp - call.sp), index))
+            elif frame.sp == call.sp and (frame.pc == call.pc or self._was_patched(call, frame)):
+                return index
         return min(near)[1] if near else None
 
     def _was_patched(self, call, frame):
         """The JVM redirects the return to a frame that it has deoptimised."""
         slots = range(call.sp - 8, call.sp - 512, -8)
-        return frame.name == call.name and any(self.word(slot) & ADDRESS == frame.pc for slot in slots)
+        same = frame.kind is Kind.COMPILED and frame.name == call.name
+        return same and any(self.word(slot) & ADDRESS == frame.pc for slot in slots)
 
-    def judge(self, stack):
+    def judge(self, stack, pc):
         """What is wrong with a stack, or None."""
         frames = physical(stack)
         self._running = frames[0].name if frames and frames[0].kind is not Kind.STUB else None
         returned_to, self._unexpected_return = self._unexpected_return, None
         if self._running and frames[0].pc == returned_to and frames[0].kind is not Kind.INTERPRETED:
             return f"missing frame: the thread returned to {self._running}, which was not among the callers"
+        interrupted = int(bool(frames) and frames[0].pc == pc and frames[0].kind is not Kind.STUB)
         at, gaps, spare, youngest = 0, [], None, True
         for entry in reversed(self.entries):
-            found = None if type(entry) is Gap else self._find(entry, frames, at)
+            found = None if type(entry) is Gap else self._find(entry, frames, max(at, interrupted), gaps)
             if type(entry) is Gap:
                 gaps.append(entry)
             elif found is None and entry.optional:

@@ -38,7 +38,7 @@ class Burst:
         # Most steps change nothing but the youngest frame's pc.
         state = frames and (self.shadow.changes, stack.reason, frames[0][:2], frames[0].pc == pc, frames[1:])
         if not state or state != self._verdict[0]:
-            self._verdict = state, self.shadow.judge(stack) or stepper.judge.judge(stack)
+            self._verdict = state, self.shadow.judge(stack, pc) or stepper.judge.judge(stack)
             self.code = stepper.judge.kind_of_code(stack, pc)
         stepper.report.steps += 1
         stepper.report.kinds[self.code] += 1
