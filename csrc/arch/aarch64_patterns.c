@@ -185,6 +185,14 @@ static const char *match_indirect_flow(uint32_t word, pu_instruction *out) {
                                     : flow(out, PU_FLOW_INDIRECT_JUMP, "indirect jump");
 }
 
+/* JDK 8's exception stubs. The move is only right in a method handle call, where it changes nothing.
+ *   cbz w8, 1f
+ *   mov sp, x29
+ * 1: */
+static bool skips_restoring_sp(const uint8_t *code, size_t size) {
+    return size >= 8 && pu_load(code, 8) == 0x910003bf34000048;
+}
+
 bool pu_aarch64_decode(const uint8_t *code, size_t size, uint64_t address, pu_instruction *out) {
     static const char *(*const matchers[])(uint32_t, pu_instruction *) = {
         match_pair, match_single, match_vector_list, match_arithmetic, match_move, match_indirect_flow};
@@ -193,6 +201,8 @@ bool pu_aarch64_decode(const uint8_t *code, size_t size, uint64_t address, pu_in
     uint32_t word = (uint32_t)pu_load(code, 4);
     *out = (pu_instruction){.length = 4};
     out->pattern = match_direct_flow(word, out, address);
+    if (skips_restoring_sp(code, size))
+        out->flow = PU_FLOW_JUMP;
     for (size_t i = 0; i < sizeof matchers / sizeof *matchers && !out->pattern && !out->effect_count; i++)
         out->pattern = matchers[i](word, out);
     return true;

@@ -150,11 +150,22 @@ static pu_reason resolve_unrecorded(hs_resolver *hs, const pu_walk *walk, const 
     return PU_OK;
 }
 
+/* On AArch64, JDK 8 ends the exception handler with a call, whose return address is the deoptimisation handler's. */
+static bool follows_call(hs_resolver *hs, uint64_t pc) {
+    size_t size;
+    const uint8_t *code = hs->arch->link == PU_NO_REGISTER ? NULL : hs_code_at(hs, pc - 4, &size);
+    return code && size >= 4 && hs->arch->ends_with_call(code + 4, 4);
+}
+
 pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
     if (blob->kind == HS_NATIVE_WRAPPER)
         return resolve_native_wrapper(hs, walk, blob, rule);
     if (is_deopt_handler(blob, walk->pc)) {
         hs_make_custom(rule, HS_DEOPTIMIZED, (uint32_t)blob->orig_pc_offset);
+        if (follows_call(hs, walk->pc)) {
+            rule->detail[2] = (uint32_t)blob->frame_size;
+            rule->site = hs_scope_site(hs, blob, 0, false, "compiled, in its exception handler: the frame's size");
+        }
         return PU_OK;
     }
     uint32_t scope = walk->interrupted ? 0 : hs_scope_at(hs, blob, walk->pc);
@@ -169,7 +180,7 @@ pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, const hs_blo
 
 /* The JVM has redirected this frame's return address, and keeps the real one in the frame. */
 pu_reason hs_step_deoptimized(pu_walk *walk, const pu_rule *rule) {
-    uint64_t pc;
+    uint64_t pc, handler = walk->pc;
     pu_reason reason = pu_sample_word(walk->sample, walk->sp + (uint64_t)(int32_t)rule->detail[1], &pc);
     if (reason != PU_OK)
         return reason;
@@ -178,7 +189,12 @@ pu_reason hs_step_deoptimized(pu_walk *walk, const pu_rule *rule) {
     walk->pc = pc;
     walk->interrupted = false;
     walk->known &= (uint32_t)1 << walk->arch->fp;
-    if (pu_walk_find_rule(walk, &real) != PU_OK || real.owner != rule->owner || real.kind != PU_RULE_FIXED_SIZE)
+    if (pu_walk_find_rule(walk, &real) == PU_OK && real.owner == rule->owner && real.kind == PU_RULE_FIXED_SIZE)
+        return PU_OK;
+    if (!rule->detail[2])
         return PU_DEOPTIMIZING;
-    return PU_OK;
+    walk->pc = handler;
+    pu_walk_emit(walk, rule->site);
+    return pu_walk_apply(
+        walk, &(pu_rule){.size = (int32_t)rule->detail[2], .pc_offset = -HS_WORD, .fp_offset = -2 * HS_WORD});
 }

@@ -249,7 +249,15 @@ pu_reason hs_emit_interpreted(hs_resolver *hs, pu_walk *walk, uint64_t method, u
 void hs_add_throw(hs_resolver *hs, pu_path *path);
 
 /* interpreter_map.c */
-enum { HS_IN_FRAME = 1, HS_NESTED = 2, HS_LEAVES_FRAME = 4, HS_METHOD_ENTRY = 8, HS_THROWS = 16, HS_AFTER_INVOKE = 32, HS_SEEN = 64 };
+enum {
+    HS_IN_FRAME = 1,
+    HS_NESTED = 2,
+    HS_LEAVES_FRAME = 4,
+    HS_METHOD_ENTRY = 8,
+    HS_THROWS = 16,
+    HS_AFTER_INVOKE = 32,
+    HS_SEEN = 64
+};
 bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob);
 
 /* continuations.c */

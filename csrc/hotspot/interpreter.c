@@ -165,7 +165,8 @@ pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rul
     if ((reason = hs_emit_interpreted(hs, walk, slots.method, slots.bcp)) != PU_OK)
         return reason;
     if (hs->machine->reserves_expression_stack)
-        slots.sender_sp = PU_MAX(slots.sender_sp, rule->detail[0] == HS_INTERPRETED ? walk->fp + 2 * HS_WORD : walk->sp);
+        slots.sender_sp =
+            PU_MAX(slots.sender_sp, rule->detail[0] == HS_INTERPRETED ? walk->fp + 2 * HS_WORD : walk->sp);
     pu_walk_set_fp(walk, slots.saved_fp);
     return pu_walk_return(walk, slots.return_address, slots.sender_sp);
 }

@@ -64,9 +64,9 @@ static pu_reason step(pu_resolver *self, pu_walk *walk, const pu_rule *rule) {
     /* A call to Java always has a record, so this is other code than the sample ran. */
     case HS_AFTER_LEAF_CALL: return hs_callee_is_java(hs, walk) ? PU_CODE_CHANGED : step_by_path(walk, rule);
     case HS_YIELDING:
- walk->marks |= 1u << self->id;
- hs->yield_entry = walk->entries->count;
- return step_by_path(walk, rule);
+        walk->marks |= 1u << self->id;
+        hs->yield_entry = walk->entries->count;
+        return step_by_path(walk, rule);
     }
     return PU_BAD_FRAME;
 }

@@ -1,7 +1,6 @@
 import argparse
 import sys
 
-from pyunwind.frames import Reason
 from tests.stepping import jvm
 from tests.stepping.report import Report
 
@@ -31,7 +30,7 @@ def main():
                 stepper.step_marked_calls(options.steps)
     finally:
         print(report.summary())
-    return bool(report.wrong or set(report.reasons) - {Reason.DEOPTIMIZING})
+    return bool(report.wrong or report.incomplete)
 
 
 sys.exit(main())

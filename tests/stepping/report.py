@@ -3,14 +3,27 @@
 import re
 from collections import Counter
 
-from pyunwind.frames import Kind
+from pyunwind.frames import Kind, Reason
+
+
+def documented_window(stack):
+    """Where the JVM is rewriting the frames: the walk ends in the stub that does it, under nothing but native code."""
+    *callees, last = stack.frames or [None]
+    if last is None or last.kind is not Kind.STUB or any(frame.kind is not Kind.NATIVE for frame in callees):
+        return None
+    if stack.reason is Reason.DEOPTIMIZING and re.search("Deoptimization|UncommonTrap", last.name):
+        return "while frames are deoptimised"
+    if stack.reason is Reason.HEAP_FRAMES and callees and re.search("(?i)cont.?(thaw|return)", last.name):
+        return "while frames are thawed"
+    return None
 
 
 class Report:
     def __init__(self, show=None):
         self.steps = self.bursts = self.signals = 0
         self.kinds, self.wrong, self.incomplete = Counter(), Counter(), Counter()
-        self.reasons = Counter()
+        self.windows = Counter()
+        """Incomplete stacks in the places that the documentation lists, which `incomplete` leaves out."""
         self.descriptions = []
         self._show = show
         self._last = None, None, None
@@ -18,6 +31,9 @@ class Report:
     def add_fault(self, fault, code, instruction, stack, describe):
         """`fault` says what is wrong. Without one, the stack is only incomplete."""
         last = stack.frames[-1] if stack.frames else None
+        if not fault and (window := documented_window(stack)):
+            self.windows[window] += 1
+            return
         # A fault that goes on from the step before belongs to the instruction where it began.
         symptom = re.match("[a-z ]*", fault or "")[0].strip(), stack.reason
         goes_on = self._last[:2] == (self.steps - 1, symptom)
@@ -29,7 +45,6 @@ class Report:
         if fault:
             counts, key = self.wrong, f"{symptom[0]} from {place}"
         else:
-            self.reasons[stack.reason] += 1
             end = last and (last.name if last.kind is Kind.STUB else last.kind)
             counts, key = self.incomplete, f"{stack.reason} after {end} from {place}"
         key = self._last[2] if goes_on else key
@@ -47,7 +62,7 @@ class Report:
         lines.append(
             f"{self.steps} steps in {self.bursts} bursts, through {self.signals} signals: "
             f"{self.wrong.total()} wrong, {self.incomplete.total()} incomplete"
-            + "".join(f", {count} of them {reason}" for reason, count in self.reasons.items())
+            + "".join(f", {count} more {window}" for window, count in self.windows.items())
         )
         return "\n".join(lines)
 

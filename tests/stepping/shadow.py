@@ -5,7 +5,7 @@ or were made by an exception, a deoptimisation or a thaw) are a gap. Once the th
 is filled with the walker's frames, as claims: every later stack, and the returns themselves, must bear them out.
 """
 
-from collections import deque
+from collections import Counter, deque
 from typing import NamedTuple
 
 from pyunwind.frames import Kind
@@ -14,6 +14,7 @@ from tests.stepping.machines import CALL, INDIRECT_JUMP, RETURN
 JAVA = (Kind.INTERPRETED, Kind.COMPILED)
 ADDRESS = 2**48 - 1
 ADAPTER_SLACK = 2048
+CONTINUATION_ENTRY = "jdk.internal.vm.Continuation.enterSpecial"
 LARGEST_STACK = 16 << 20
 
 
@@ -52,6 +53,7 @@ class Shadow:
         self._results = deque(maxlen=3)
         self.restorer = None
         """Where signal handlers return to."""
+        self._java_names = set()
         self._signal = self._running = self._unexpected_return = None
 
     def _push(self, entry):
@@ -66,14 +68,22 @@ class Shadow:
         """Control went somewhere that no call explains. The youngest caller may be running again."""
         while self.entries[-1].limit < sp and len(self.entries) > 1:
             self.entries.pop()
-        top = self.entries[-1]
-        if type(top) is Call:
-            self._cut(-1)
-            self._push(Gap(top.limit, top.name if top.sp >= sp and "." in (top.name or "") else None))
+        index, call = self._youngest_call()
+        if call and (call is self.entries[-1] or call.sp <= sp + 16):
+            self._cut(index)
+            self._push(Gap(call.limit, call.name if call.sp >= sp and call.name in self._java_names else None))
+
+    def _youngest_call(self):
+        indexes = range(len(self.entries) - 1, 0, -1)
+        return next(((i, self.entries[i]) for i in indexes if type(self.entries[i]) is Call), (None, None))
 
     def _call(self, pc, sp, fp, frames, within_frame=False):
         interpreted = bool(frames) and goes_by_fp(frames[0])
         optional = within_frame or not frames or frames[0].kind is Kind.STUB or frames[0].name != self._running
+        if self._running == CONTINUATION_ENTRY:
+            # Its callees are put back by a thaw, and made to return to one place in it.
+            self._push(Gap(sp))
+            return
         # What the interpreter calls may take over its expression stack.
         self._push(Call(pc, sp, max(fp, sp) if interpreted else sp, self._running, optional, fp))
 
@@ -95,8 +105,9 @@ class Shadow:
     def _return(self, registers, stack):
         pc, sp, top = registers[self.machine.pc], registers[self.machine.sp], self.entries[-1]
         self._results.append(registers[self.machine.result])
-        if type(top) is Call and top.pc == pc:
-            self._cut(-1)
+        index, call = self._youngest_call()
+        if call and call.pc == pc and (call is top or call.sp == sp):
+            self._cut(index)
             return
         frames = physical(stack)
         leaves_function = stack.complete and frames[0].kind in (Kind.NATIVE, Kind.COMPILED)
@@ -149,9 +160,10 @@ class Shadow:
 
     def _adopt(self, frames):
         entries = []
-        for frame, callee in zip(frames[:0:-1], frames[-2::-1], strict=True):
+        places = Counter(frame.sp for frame in frames[1:])
+        for frame in frames[:0:-1]:
             limit = entries[-1].limit if entries else ADDRESS
-            if not 0 <= frame.sp - frames[0].sp + 4096 < LARGEST_STACK or frame.sp == callee.sp != frames[0].sp:
+            if not 0 <= frame.sp - frames[0].sp + 4096 < LARGEST_STACK or places[frame.sp] > 1:
                 # A virtual thread's frames on the heap.
                 entries.append(Gap(limit))
             else:
@@ -184,6 +196,7 @@ class Shadow:
         """What is wrong with a stack, or None."""
         frames = physical(stack)
         self._running = frames[0].name if frames and frames[0].kind is not Kind.STUB else None
+        self._java_names.update(frame.name for frame in frames if frame.kind in JAVA)
         returned_to, self._unexpected_return = self._unexpected_return, None
         if self._running and frames[0].pc == returned_to and frames[0].kind is not Kind.INTERPRETED:
             return f"missing frame: the thread returned to {self._running}, which was not among the callers"
