@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+from pyunwind._core import lib
 from pyunwind._core.samples import Sample, walk_samples
 from pyunwind.formats.output import write_atomically
 from pyunwind.frames import Reason, Stack
@@ -71,9 +72,12 @@ class SnapshotWriter:
         # Capture needs memory that is read afresh each time, so it has an unwinder of its own.
         warm, cold = warm or Unwinder(self._source), self.unwinder
         details = describe_threads(warm)
+        lib.pu_walker_copy_for_cold_walk(warm.walker.pointer, True)
+        captured = capture_threads(warm, list(details), nonblocking)
+        lib.pu_walker_copy_for_cold_walk(warm.walker.pointer, False)
         threads = [
             SavedThread(*details[tid], sample or Sample(tid, {}), stack)
-            for tid, (stack, sample) in sorted(capture_threads(warm, list(details), nonblocking).items())
+            for tid, (stack, sample) in sorted(captured.items())
         ]
         held = isinstance(self._source, FrozenTarget)
         walked = walk_saved(cold, [thread.sample for thread in threads], held)

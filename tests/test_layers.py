@@ -24,7 +24,17 @@ PYTHON_LAYERS = [
     "loading",
     "cli",
 ]
-C_LAYERS = ["include", "base", "arch", "memory", "walk", "native", "hotspot v8 cpython gecko", "capture", "record"]
+C_LAYERS = [
+    "include",
+    "base",
+    "arch",
+    "memory",
+    "walk",
+    "native",
+    "hotspot v8 cpython gecko labels",
+    "capture",
+    "record",
+]
 PACKAGE, SOURCES = ROOT / "pyunwind", ROOT / "csrc"
 
 
@@ -72,4 +82,4 @@ def test_folders_depend_one_way(uses, layers):
 
 def test_runtimes_do_not_use_each_other():
     uses = python_uses(PACKAGE / "runtimes")
-    assert set().union(*uses.values()) - {"labels"} == {"base"}
+    assert set().union(*uses.values()) == {"base"}

@@ -41,7 +41,7 @@ static pu_reason read_head(const pu_cpython *python, const pu_sample *sample, ui
 }
 
 pu_reason pu_py_copy_code(const pu_cpython *python, const pu_sample *sample, uint64_t address) {
-    if (pu_fixed_map_get(&python->code_trust, address) == TRUSTED)
+    if (!python->base.walker->copies_for_cold_walk && pu_fixed_map_get(&python->code_trust, address) == TRUSTED)
         return PU_OK;
     code_head head;
     pu_reason reason = read_head(python, sample, address, &head);

@@ -190,3 +190,11 @@ pu_resolver *pu_cpython_create(const pu_cpython_layout *at, const pu_cpython_add
 void pu_cpython_set_thread_id(pu_resolver *cpython, int32_t tid, int32_t inner_tid) {
     pu_fixed_map_put(&((pu_cpython *)cpython)->inner_tids, (uint64_t)tid, (uint32_t)inner_tid);
 }
+
+void pu_cpython_list_threads(pu_resolver *cpython) {
+    enum { NO_THREAD = -1 };
+    pu_cpython *python = (pu_cpython *)cpython;
+    pu_sample now = {.held = cpython->walker->memory};
+    pu_py_reader reader = {.python = python, .sample = &now, .found_states = &python->thread_states};
+    pu_py_read_thread(&reader, NO_THREAD);
+}

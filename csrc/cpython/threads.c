@@ -57,7 +57,7 @@ static pu_reason search(const pu_py_reader *reader, uint64_t interpreter, int32_
             return PU_BAD_FRAME;
         if (reader->found_states)
             pu_fixed_map_put(reader->found_states, key_of(interpreter, state.tid), address);
-        if (state.tid == tid)
+        if (state.tid == tid && reader->frame)
             reason = find_top(reader, &state, top);
         previous = address;
         address = pu_py_word(state.fields, layout->thread_next);
@@ -69,7 +69,7 @@ static pu_reason search(const pu_py_reader *reader, uint64_t interpreter, int32_
 static pu_reason find_frames(const pu_py_reader *reader, uint64_t interpreter, int32_t tid, pu_py_top *top) {
     uint64_t last_seen = pu_fixed_map_get(&reader->python->thread_states, key_of(interpreter, tid));
     thread_state state;
-    if (last_seen && read_state(reader, interpreter, last_seen, &state) == PU_OK && state.tid == tid &&
+    if (last_seen && reader->frame && read_state(reader, interpreter, last_seen, &state) == PU_OK && state.tid == tid &&
         find_top(reader, &state, top) == PU_OK && top->frame)
         return PU_OK;
     /* Other threads run on, and may change the list under us. */

@@ -42,3 +42,6 @@ pu_resolver *pu_cpython_create(const pu_cpython_layout *layout, const pu_cpython
 
 /* A thread's id in the target's PID namespace, or -1 if it has exited. */
 void pu_cpython_set_thread_id(pu_resolver *cpython, int32_t tid, int32_t inner_tid);
+
+/* Notes where each thread's state is, so that its first stop need not search for it. */
+void pu_cpython_list_threads(pu_resolver *cpython);

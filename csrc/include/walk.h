@@ -93,3 +93,6 @@ bool pu_walker_wants_haste(const pu_walker *walker);
 
 /* Whether the process holds a runtime (CPython, Gecko) whose running threads nearly always need a stop. */
 bool pu_walker_expects_heap_frames(const pu_walker *walker);
+
+/* While this is on, a stop also copies what this walker knows already, so that a new one can walk the sample. */
+void pu_walker_copy_for_cold_walk(pu_walker *walker, bool enabled);

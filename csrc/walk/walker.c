@@ -84,6 +84,10 @@ bool pu_walker_expects_heap_frames(const pu_walker *walker) {
     return false;
 }
 
+void pu_walker_copy_for_cold_walk(pu_walker *walker, bool enabled) {
+    walker->copies_for_cold_walk = enabled;
+}
+
 pu_reason pu_ask(pu_resolver *resolver, uint32_t what, uint64_t address) {
     pu_walker *walker = resolver->walker;
     for (size_t i = 0; i < walker->requests.count; i++) {

@@ -30,7 +30,7 @@ struct pu_walker {
     PU_VECTOR(pu_stack) stacks;
     PU_VECTOR(pu_request) requests;
 
-    bool has_pseudo_frames;
+    bool has_pseudo_frames, copies_for_cold_walk;
     pu_pseudo_stack pseudo;
 
     pu_walk_totals totals;

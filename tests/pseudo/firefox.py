@@ -3,6 +3,7 @@
 import contextlib
 import os
 import subprocess
+from itertools import pairwise
 from pathlib import Path
 
 from tests.profiles.consumers import OFFLINE, program
@@ -41,3 +42,23 @@ def page_process(browser):
             if int(tail.split()[3]) == browser.pid and head.endswith("(file:// Content"):
                 return int(stat.parent.name)
     raise LookupError("no process shows the page")
+
+
+def check_page(stack):
+    """The page's thread, with JS entries on. What is known of it comes from the page and from Gecko's source."""
+    assert stack.complete
+    pseudo = [frame for frame in stack.frames if frame.kind != "native"]
+    scripts = [frame for frame in pseudo if frame.language == "js"]
+    assert [frame.name for frame in scripts] == ["innermost", "outermost"]
+    assert all(frame.file.endswith("/page.html") and frame.kind == "interpreted" for frame in scripts)
+    labels = [(frame.name, frame.category) for frame in pseudo if frame.kind == "label"]
+    assert labels[:2] == [("js::RunScript", "JS"), ("setTimeout handler", "JS")]
+    assert labels[-1] == ("XRE_InitChildProcess", "Other")
+    assert all(younger.sp <= older.sp for younger, older in pairwise(stack.frames))
+    assert stack.frames[-1].name == "_start" and stack.frames[0].module == "libxul.so"
+
+
+def is_spinning(stack):
+    """`dump` is a binding, with a label of its own, and may not have returned yet."""
+    pseudo = [frame.name for frame in stack.frames if frame.kind != "native"]
+    return pseudo[:1] == ["innermost"] and stack.frames[0].module == "libxul.so" and stack

@@ -1,13 +1,14 @@
 """The Python programs, and what must hold of their stacks."""
 
 import json
+import tempfile
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
 from tests.pseudo.workloads import busy
 from tests.support.runtimes import fetched
-from tests.support.workloads import Workload
+from tests.support.workloads import Workload, wait_until
 
 WORKLOADS = Path(__file__).parent / "workloads"
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
@@ -57,3 +58,22 @@ def wrong_in_busy(frames):
         if line and name not in next(text for text in busy_lines()[line - 1 :: -1] if "def " in text):
             return f"line {line} is not in {name}"
     return None
+
+
+def weighted(profile):
+    """Each collapsed stack, oldest frame first, with its weight."""
+    with tempfile.TemporaryDirectory() as folder:
+        profile.save(path := Path(folder) / "profile.collapsed")
+        lines = [line.rpartition(" ") for line in path.read_text().splitlines()]
+    return [(stack.split(";"), float(weight)) for stack, _, weight in lines]
+
+
+def collapsed(profile):
+    return [stack for stack, _ in weighted(profile)]
+
+
+def settled_dump(process):
+    """The main thread prints that it is ready just before it blocks."""
+    reading = ("read", "__read", "__libc_read")
+    wait_until(lambda: any(frame.name in reading for frame in process.threads()[0].stack().frames))
+    return process.dump()

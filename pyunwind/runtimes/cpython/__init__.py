@@ -6,8 +6,9 @@ from typing import Any
 from pyunwind._core import lib
 from pyunwind._core.walker import Walker
 from pyunwind.errors import UnsupportedError
-from pyunwind.runtimes.base import Runtime
+from pyunwind.runtimes.base import Runtime, ThreadDetails
 from pyunwind.runtimes.cpython.layouts import layout_of, unsupported
+from pyunwind.runtimes.cpython.thread_names import thread_names
 from pyunwind.target.base import Target
 from pyunwind.target.modules import Module
 
@@ -28,10 +29,18 @@ class CPython(Runtime):
                 self._start()
         self._find_threads()
 
+    def thread_details(self) -> dict[int, ThreadDetails]:
+        def read(source: Target) -> list[tuple[int, str]]:
+            return list(thread_names(source.memory, *self._description).items())
+
+        names = self._resolver and self.target.recall("python thread names", read)
+        return {tid: ThreadDetails(name) for tid, name in names or ()}
+
     def _start(self) -> None:
         target, module = self.target, self.module
         version, runtime = self._version(), module.exported("_PyRuntime") or 0
         if layout := version and layout_of(version, target, runtime):
+            self._description = (version >> 16 & 0xFF, layout, runtime)
             symbols = [module.exported(name) or 0 for name in ("PyCode_Type", "_PyEval_EvalFrameDefault")]
             addresses = [module.start, module.end, runtime, *symbols]
             self._resolver = lib.pu_cpython_create([layout], [addresses], self._in_other_namespace)
@@ -46,7 +55,10 @@ class CPython(Runtime):
         raise unsupported("3.9 or older")
 
     def _find_threads(self) -> None:
-        if self._resolver and self._in_other_namespace:
+        if not self._resolver:
+            return
+        lib.pu_cpython_list_threads(self._resolver)
+        if self._in_other_namespace:
             for tid, inner_tid in self.target.thread_ids().items():
                 lib.pu_cpython_set_thread_id(self._resolver, tid, inner_tid)
 

@@ -97,13 +97,19 @@ def main():
 
 
 def churn():
-    """Each function is freed before the next is made, so they share addresses. Number N is called from line N + 1."""
+    """lastingN runs fleetingN, which is freed before the next is made, so that they all share one address."""
+
+    def run(number):
+        source = f"def fleeting{number}():\n for _ in range(20000): pass\nfleeting{number}()"
+        exec(compile(source, "/made.py", "exec"), names := {})
+        names.clear()
+
+    lasting = {"run": run}
+    exec("".join(f"def lasting{number}(): run({number})\n" for number in range(10, 40)), lasting)
     print("ready", flush=True)
     while True:
         for number in range(10, 40):
-            source = f"def f{number}():\n for _ in range(20000): pass" + "\n" * (number - 1) + f"f{number}()"
-            exec(compile(source, f"/made/{number}.py", "exec"), names := {})
-            names.clear()
+            lasting[f"lasting{number}"]()
 
 
 if __name__ == "__main__":
