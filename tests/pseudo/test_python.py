@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -112,7 +113,7 @@ def test_a_recording_follows_the_call_graph(version):
         names = [name for name in (name.rpartition(".")[2] for name in stack) if name in CALLERS or name == "<module>"]
         names = names[names.index("<module>") :]
         assert names[1] == "main"
-        assert all(caller in CALLERS[callee] for caller, callee in zip(names, names[1:], strict=False))
+        assert all(caller in CALLERS[callee] for caller, callee in pairwise(names))
 
 
 @every_grouping

@@ -2,11 +2,12 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import islice
 
 from pyunwind._core.memory import Memory, ReadError
 from pyunwind.runtimes.cpython.layouts import Layout
 
-MAX_ENTRIES = 1 << 17
+MAX_ENTRIES, MAX_ATTRIBUTES = 1 << 16, 256
 MAX_NAME_CHARACTERS = 1024
 MODULES_OFFSETS = {10: 856, 11: 888, 12: 944}
 MODULES_PLACES = {13: 11, 14: 12}
@@ -50,7 +51,7 @@ class Objects:
         return next((value for key, value in self.items(dictionary) if self.text(key) == name), 0)
 
     def attributes(self, instance: int) -> dict[str, int]:
-        return {self.text(key): value for key, value in self._attribute_items(instance)}
+        return {self.text(key): value for key, value in islice(self._attribute_items(instance), MAX_ATTRIBUTES)}
 
     def _attribute_items(self, instance: int) -> Iterator[tuple[int, int]]:
         """From 3.11 an instance has no dict until one is asked for, only values for its class's keys."""
