@@ -14,7 +14,7 @@ typedef struct {
     uint8_t red_zone_bytes;
     /* What to ask perf for, and the order in which it answers. */
     uint64_t perf_mask;
-    uint8_t perf_order[PU_REGISTER_COUNT + 1];
+    uint8_t perf_order[PU_REGISTER_COUNT + 1], perf_count, perf_sp_index;
 } pu_host_table;
 
 extern const pu_host_table pu_host;

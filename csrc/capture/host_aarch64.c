@@ -19,6 +19,8 @@ const pu_host_table pu_host = {
     .syscall_arguments = {PU_NO_REGISTER, 1, 2, 3, 4, 5},
     .red_zone_bytes = 0,
     .perf_mask = 0x1ffffffff,
+    .perf_count = 33,
+    .perf_sp_index = 31,
     .perf_order = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,        16,
                    17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, SP, PU_PERF_PC},
 };

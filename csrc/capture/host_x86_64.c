@@ -13,6 +13,8 @@ const pu_host_table pu_host = {
     .syscall_arguments = {RDI, RSI, RDX, R10, R8, R9},
     .red_zone_bytes = 128,
     .perf_mask = 0xff01ff,
+    .perf_count = 17,
+    .perf_sp_index = 7,
     .perf_order = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, PU_PERF_PC, R8, R9, R10, R11, R12, R13, R14, R15},
 };
 

@@ -1,5 +1,6 @@
 #include "capture/procfs.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -41,7 +42,7 @@ bool pu_schedstat_read(int fd, pu_schedstat *schedstat) {
 }
 
 bool pu_task_stat_read(int pid, int tid, pu_task_stat *stat) {
-    enum { FIELDS_FROM_STATE_TO_STIME = 12 };
+    enum { FIRST_NUMBER = 4, STIME = 15, NUM_THREADS = 20 };
     char text[512];
     /* The name comes before the state, and may itself hold brackets. */
     char *at = pu_task_read(pid, tid, "stat", text, sizeof text) > 0 ? strrchr(text, ')') : NULL;
@@ -49,11 +50,26 @@ bool pu_task_stat_read(int pid, int tid, pu_task_stat *stat) {
         return false;
     stat->state = at[2];
     at += 3;
-    uint64_t ticks = 0;
-    for (int field = 0; field < FIELDS_FROM_STATE_TO_STIME; field++)
-        ticks = strtoull(at, &at, 10);
-    stat->kernel_ns = ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+    uint64_t fields[NUM_THREADS + 1];
+    for (int i = FIRST_NUMBER; i <= NUM_THREADS; i++)
+        fields[i] = strtoull(at, &at, 10);
+    stat->kernel_ns = fields[STIME] * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+    stat->threads_in_process = fields[NUM_THREADS];
     return true;
+}
+
+pu_ids pu_list_threads(int pid) {
+    pu_ids ids = {0};
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *folder = opendir(path);
+    if (!folder)
+        return ids;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            PU_PUSH(ids, atoi(entry->d_name));
+    closedir(folder);
+    return ids;
 }
 
 pu_capture_state pu_state_from_errno(void) {
@@ -74,4 +90,9 @@ pu_capture_state pu_task_registers(int pid, int tid, pu_registers *registers) {
     pu_set_register(registers, pu_host.sp, strtoull(at, &at, 16));
     registers->pc = strtoull(at, &at, 16);
     return registers->pc ? PU_THREAD_WAITING : PU_THREAD_GONE;
+}
+
+bool pu_process_is_alive(int pid) {
+    pu_task_stat stat;
+    return pu_task_stat_read(pid, pid, &stat) && (!strchr("ZX", stat.state) || stat.threads_in_process > 1);
 }

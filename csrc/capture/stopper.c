@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,4 +89,8 @@ void pu_stopper_capture(pu_stopper *stopper, pu_capture **captures, size_t count
         end(stopper);
     for (size_t i = 0; i < count; i++)
         pu_copy_finish(captures[i]);
+}
+
+void pu_let_parent_stop_us(void) {
+    prctl(PR_SET_PTRACER, getppid());
 }

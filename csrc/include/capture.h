@@ -27,6 +27,8 @@ typedef struct {
     const pu_walker *walker;
     /* The most that is copied of the stack, and again of heap frames. */
     size_t limit;
+    /* Where a blocked thread's stack is known to end, or 0. */
+    uint64_t stack_end;
 
     pu_capture_state state;
     pu_sample sample;
@@ -62,3 +64,6 @@ void pu_stopper_destroy(pu_stopper *stopper);
 /* Stops, copies and releases each thread that is running or stopped by a signal. The others become PU_THREAD_WAITING.
  * Nothing may use the captures' walkers meanwhile. */
 void pu_stopper_capture(pu_stopper *stopper, pu_capture **captures, size_t count, uint32_t timeout_ms);
+
+/* For a new child of ours. Yama may let only ancestors trace it, and the helper is not one. */
+void pu_let_parent_stop_us(void);

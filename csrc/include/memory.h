@@ -16,6 +16,8 @@ typedef struct {
 pu_memory *pu_memory_create_live(int pid);
 /* Whether the kernel refuses us every read of it. */
 bool pu_memory_is_forbidden(pu_memory *live);
+/* From now on the process counts as gone, because its pid stands for another program. */
+void pu_memory_cut_off(pu_memory *live);
 
 /* A file by offset. It owns the descriptor, and once that is closed nothing can be read. */
 pu_memory *pu_memory_create_file(int descriptor);

@@ -59,6 +59,10 @@ bool pu_memory_is_forbidden(pu_memory *live) {
     return error == EPERM || error == EACCES || error == ENOSYS;
 }
 
+void pu_memory_cut_off(pu_memory *live) {
+    ((live_memory *)live)->pid = 0;
+}
+
 pu_memory *pu_memory_create_live(int pid) {
     live_memory memory = {{.read_some = read_some, .gather = gather, .is_gone = is_gone}, pid};
     return pu_duplicate(&memory, sizeof memory);

@@ -30,6 +30,7 @@ def make_builder() -> FFI:
     ffi = FFI()
     ffi.cdef("".join(declarations(header, seen) for header in HEADERS))
     ffi.cdef('extern "Python" bool pu_python_namer(void *, pu_name_query *);')
+    ffi.cdef('extern "Python" void pu_python_listener(void *, pu_notice *);')
     ffi.set_source(
         "pyunwind._core._binding",
         "\n".join(f'#include "include/{header.name}"' for header in HEADERS),

@@ -80,7 +80,9 @@ class LiveTarget(Target):
         return [self.pid] if os.path.exists(f"/proc/{self.pid}/exe") else [self.pid, *self._list_threads()]
 
     def _refusal(self) -> AccessError:
-        return AccessError(f"not allowed to read process {self.pid}; run as its user, or as root with CAP_SYS_PTRACE")
+        from pyunwind.target.permissions import why_unreadable
+
+        return AccessError(f"not allowed to read process {self.pid}: {why_unreadable(self.pid)}")
 
     def _check_readable(self) -> None:
         program = open_regular(f"{self._folder}/exe")

@@ -1,0 +1,69 @@
+#include "record/kernel_names.h"
+
+#include <stdio.h>
+
+#include "walk/resolver.h"
+
+static int by_address(const void *left, const void *right) {
+    const pu_kernel_symbol *a = left, *b = right;
+    if (a->address != b->address)
+        return a->address < b->address ? -1 : 1;
+    return a->name_offset < b->name_offset ? -1 : 1;
+}
+
+/* A line is "ADDRESS TYPE NAME", and for a module a tab and its name. */
+static void load(pu_kernel_names *kernel) {
+    kernel->is_loaded = true;
+    FILE *file = fopen("/proc/kallsyms", "re");
+    if (!file)
+        return;
+    bool is_sorted = true;
+    uint64_t previous = 0;
+    for (char line[1024], *rest; fgets_unlocked(line, sizeof line, file);) {
+        const uint64_t address = strtoull(line, &rest, 16);
+        if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) || !strncmp(rest + 3, "__pfx_", 6))
+            continue;
+        const size_t size = strcspn(rest + 3, "\t\n");
+        PU_PUSH(kernel->symbols, {address, (uint32_t)kernel->text.count});
+        PU_RESERVE(kernel->text, size + 1);
+        *(char *)mempcpy(kernel->text.items + kernel->text.count, rest + 3, size) = 0;
+        kernel->text.count += size + 1;
+        is_sorted &= previous <= address;
+        previous = address;
+    }
+    fclose(file);
+    if (!is_sorted)
+        qsort(kernel->symbols.items, kernel->symbols.count, sizeof(pu_kernel_symbol), by_address);
+}
+
+uint32_t pu_kernel_run_named(pu_names *names, const char *name) {
+    pu_function function = {
+        .name = pu_names_text(names, name), .module = pu_names_text(names, "kernel"), .category = PU_CATEGORY_KERNEL};
+    return pu_names_single(names, &function, PU_KIND_KERNEL);
+}
+
+uint32_t pu_kernel_run(pu_kernel_names *kernel, pu_names *names, uint64_t address) {
+    uint32_t run = (uint32_t)pu_map_get(&kernel->runs, address);
+    if (run)
+        return run;
+    if (!kernel->is_loaded)
+        load(kernel);
+    size_t low = 0, high = kernel->symbols.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (kernel->symbols.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    run =
+        pu_kernel_run_named(names, low ? kernel->text.items + kernel->symbols.items[low - 1].name_offset : "[kernel]");
+    pu_map_put(&kernel->runs, address, run);
+    return run;
+}
+
+void pu_kernel_names_clear(pu_kernel_names *kernel) {
+    free(kernel->symbols.items);
+    free(kernel->text.items);
+    pu_map_clear(&kernel->runs);
+}

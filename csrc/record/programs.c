@@ -1,0 +1,152 @@
+/* After an exec the same pid stands for other memory. A sample must never be walked through that. */
+#include <string.h>
+#include <unistd.h>
+
+#include "record/recorder.h"
+#include "walk/walker.h"
+
+/* A program that maps code this often without being sampled is attached to, so that the list need not grow. */
+enum { MOST_EARLY_MAPPINGS = 1024 };
+
+pu_walker *pu_notify(pu_recorder *recorder, const pu_process *process, pu_notice notice) {
+    notice.pid = process->pid;
+    notice.reports_mappings = recorder->perf;
+    if (recorder->options.listener)
+        recorder->options.listener(recorder->options.context, &notice);
+    return notice.walker;
+}
+
+/* An open `mem` stays with the memory that it was opened on. It fails at a bad address, and reads as empty after. */
+static bool is_memory_gone(int fd) {
+    char byte;
+    return fd < 0 || pread(fd, &byte, 1, 0) == 0;
+}
+
+static int open_memory_of(int pid, int tid) {
+    int fd = pu_task_open(pid, tid, "mem");
+    if (fd < 0 || !is_memory_gone(fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* The first thread has no memory if it has exited before the others. */
+static int open_memory(int pid) {
+    int fd = open_memory_of(pid, pid);
+    pu_ids tids = fd < 0 ? pu_list_threads(pid) : (pu_ids){0};
+    for (size_t i = 0; fd < 0 && i < tids.count; i++)
+        fd = open_memory_of(pid, tids.items[i]);
+    free(tids.items);
+    return fd;
+}
+
+static void drop_early_mappings(pu_process *process) {
+    PU_EACH (mapped, process->early_mappings)
+        free((void *)mapped->path);
+    process->early_mappings.count = 0;
+}
+
+void pu_program_end(pu_recorder *recorder, pu_process *process) {
+    pu_batch_flush(recorder, process);
+    if (process->is_attached)
+        pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_DETACH});
+    if (process->memory_fd >= 0)
+        close(process->memory_fd);
+    drop_early_mappings(process);
+    process->memory_fd = -1;
+    process->walker = NULL;
+    process->is_attached = process->is_cut_off = process->expects_heap_frames = false;
+}
+
+void pu_program_begin(pu_recorder *recorder, pu_process *process, uint64_t time_ns) {
+    pu_program_end(recorder, process);
+    process->begun_ns = time_ns;
+    process->memory_fd = open_memory(process->pid);
+    PU_EACH (at, process->tasks) {
+        pu_task *task = *at;
+        pu_task_use_stops(recorder, task, !recorder->perf);
+        task->stack_end = 0;
+        task->may_have_run = true;
+        if (recorder->perf)
+            pu_perf_set_stack_end(recorder->perf, task->tid, 0);
+    }
+}
+
+/* perf also knows of an exec that came before `mem` was opened, and of one by a child that shared its parent's memory.
+ */
+static bool has_newer_exec(pu_recorder *recorder, const pu_process *process) {
+    return recorder->perf && pu_perf_last_exec_ns(recorder->perf, process->pid) > process->begun_ns;
+}
+
+bool pu_program_check_gone(pu_recorder *recorder, pu_process *process) {
+    if (!process->is_cut_off && (is_memory_gone(process->memory_fd) || has_newer_exec(recorder, process))) {
+        process->is_cut_off = true;
+        if (process->walker)
+            pu_memory_cut_off(process->walker->memory);
+    }
+    return process->is_cut_off;
+}
+
+bool pu_program_was_replaced(pu_recorder *recorder, const pu_process *process) {
+    int fd = open_memory(process->pid);
+    if (fd >= 0)
+        close(fd);
+    return fd >= 0 || has_newer_exec(recorder, process);
+}
+
+void pu_program_learn_runtimes(pu_recorder *recorder, pu_process *process) {
+    if (process->expects_heap_frames || !process->walker || !pu_walker_expects_heap_frames(process->walker))
+        return;
+    process->expects_heap_frames = true;
+    PU_EACH (task, process->tasks)
+        pu_task_use_stops(recorder, *task, true);
+}
+
+static void tell_mapped(pu_recorder *recorder, pu_process *process, const pu_mapped *mapped) {
+    if (process->walker)
+        pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_MAPPED, .mapped = *mapped});
+}
+
+void pu_program_attach(pu_recorder *recorder, pu_process *process) {
+    if (process->is_attached)
+        return;
+    process->is_attached = true;
+    if (!pu_program_check_gone(recorder, process))
+        process->walker = pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_ATTACH});
+    if (pu_program_check_gone(recorder, process)) {
+        /* What was read just now may be the next program's, but perf has said what this one had mapped. */
+        process->walker = pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_DEPARTED});
+        PU_EACH (mapped, process->early_mappings)
+            tell_mapped(recorder, process, mapped);
+    }
+    drop_early_mappings(process);
+    pu_program_learn_runtimes(recorder, process);
+}
+
+void pu_program_map(pu_recorder *recorder, pu_process *process, const pu_mapped *mapped) {
+    pu_batch_flush(recorder, process);
+    if (process->early_mappings.count == MOST_EARLY_MAPPINGS)
+        pu_program_attach(recorder, process);
+    if (process->is_attached) {
+        pu_program_check_gone(recorder, process);
+        tell_mapped(recorder, process, mapped);
+        return;
+    }
+    pu_mapped kept = *mapped;
+    kept.path = pu_duplicate(mapped->path, strlen(mapped->path) + 1);
+    PU_PUSH(process->early_mappings, kept);
+}
+
+void pu_program_watch(pu_recorder *recorder, pu_process *process) {
+    if (process->has_ended || !is_memory_gone(process->memory_fd))
+        return;
+    const bool is_alive = pu_process_is_alive(process->pid);
+    /* The records of what has happened may have come since the rings were read. */
+    if (recorder->perf)
+        pu_sources_read(recorder);
+    if (!is_alive)
+        pu_process_end(recorder, process);
+    else if ((!recorder->perf || recorder->reported_losses) && !process->has_ended &&
+             is_memory_gone(process->memory_fd) && pu_program_was_replaced(recorder, process))
+        pu_program_begin(recorder, process, pu_now_ns());
+}

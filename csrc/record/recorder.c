@@ -1,0 +1,156 @@
+/* The recorder's life and its loop: read perf's records, tick, walk, sleep. */
+#include "record/recorder.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "capture/threads.h"
+
+/* Batches are cheaper the larger they are, but code may die and a process may exit while a sample waits. */
+static const uint64_t USUAL_AGE_NS = 10 * PU_MS, HASTY_AGE_NS = 2 * PU_MS;
+/* Many programs do not live longer than this. */
+static const uint64_t YOUNG_NS = 200 * PU_MS;
+/* Samples this far apart are never batched, so each may as well wake us. */
+static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
+static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
+
+uint64_t pu_now_ns(void) {
+    return pu_clock_ns(CLOCK_MONOTONIC);
+}
+
+uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit) {
+    recorder->random = recorder->random * 6364136223846793005 + 1442695040888963407;
+    return (recorder->random >> 24) % limit;
+}
+
+pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *store, pu_names *names) {
+    pu_recorder *recorder = pu_allocate(sizeof *recorder);
+    recorder->options = *options;
+    recorder->store = store;
+    recorder->names = names;
+    recorder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    recorder->stopper = pu_stopper_create();
+    recorder->spare_trail = pu_trail_create();
+    recorder->perf = pu_perf_create(&(pu_perf_options){.period_ns = options->period_ns,
+                                                       .with_switches = options->wall,
+                                                       .with_children = options->with_children,
+                                                       .wakes_at_once = options->period_ns >= SPARSE_PERIOD_NS,
+                                                       .wake_fd = recorder->wake_fd});
+    pu_sources_start(recorder);
+    recorder->status.start_ns = recorder->random = pu_now_ns();
+    if (!options->at_exec)
+        pu_program_attach(recorder, recorder->processes.items[0]);
+    return recorder;
+}
+
+static uint64_t longest_sleep_ns(const pu_recorder *recorder, uint64_t now_ns) {
+    if (!recorder->perf || recorder->perf->options.wakes_at_once)
+        return SPARSE_SLEEP_NS;
+    PU_EACH (at, recorder->processes) {
+        const pu_process *process = *at;
+        if (now_ns - process->begun_ns < YOUNG_NS || (process->walker && pu_walker_wants_haste(process->walker)))
+            return HASTY_AGE_NS;
+    }
+    return USUAL_AGE_NS;
+}
+
+static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {
+    const uint64_t now_ns = pu_now_ns();
+    until_ns = PU_MIN(until_ns, now_ns + longest_sleep_ns(recorder, now_ns));
+    if (pu_needs_ticks(recorder))
+        until_ns = PU_MIN(until_ns, recorder->next_tick_ns);
+    struct timespec timeout = pu_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
+    eventfd_t ignored;
+    if (ppoll(&(struct pollfd){.fd = recorder->wake_fd, .events = POLLIN}, 1, &timeout, NULL) > 0)
+        eventfd_read(recorder->wake_fd, &ignored);
+}
+
+static void work(pu_recorder *recorder) {
+    if (recorder->perf)
+        pu_sources_read(recorder);
+    const uint64_t now_ns = pu_now_ns();
+    if (!recorder->perf && now_ns >= recorder->next_search_ns) {
+        pu_search_children(recorder, now_ns);
+        recorder->next_search_ns = now_ns + CHILD_SEARCH_NS;
+    }
+    for (size_t i = 0; i < recorder->processes.count; i++)
+        pu_program_watch(recorder, recorder->processes.items[i]);
+    if (pu_needs_ticks(recorder) && now_ns >= recorder->next_tick_ns)
+        pu_tick(recorder, now_ns);
+    if (!recorder->options.wall && now_ns >= recorder->next_ledger_ns)
+        pu_ledger_balance(recorder, now_ns);
+    if (recorder->perf)
+        pu_sources_adapt(recorder, now_ns);
+    pu_sweep(recorder);
+}
+
+void pu_recorder_run(pu_recorder *recorder, uint64_t until_ns) {
+    pu_thread_be_prompt();
+    while (!recorder->status.target_ended && !__atomic_exchange_n(&recorder->is_interrupted, false, __ATOMIC_SEQ_CST) &&
+           pu_now_ns() < until_ns) {
+        sleep_until(recorder, until_ns);
+        work(recorder);
+    }
+    recorder->status.end_ns = pu_now_ns();
+}
+
+void pu_recorder_interrupt(pu_recorder *recorder) {
+    __atomic_store_n(&recorder->is_interrupted, true, __ATOMIC_SEQ_CST);
+    eventfd_write(recorder->wake_fd, 1);
+}
+
+static void settle_all(pu_recorder *recorder, bool leaving) {
+    PU_EACH (process, recorder->processes)
+        PU_EACH (task, (*process)->tasks)
+            pu_task_settle(recorder, *task, leaving);
+}
+
+void pu_recorder_settle(pu_recorder *recorder) {
+    settle_all(recorder, false);
+}
+
+void pu_recorder_finish(pu_recorder *recorder) {
+    recorder->status.end_ns = pu_now_ns();
+    if (!recorder->options.wall)
+        pu_ledger_balance(recorder, recorder->status.end_ns);
+    if (recorder->perf) {
+        pu_sources_close(recorder);
+        pu_sources_read(recorder);
+    }
+    settle_all(recorder, true);
+}
+
+void pu_recorder_destroy(pu_recorder *recorder) {
+    recorder->options.listener = NULL;
+    PU_EACH (process, recorder->processes)
+        pu_process_end(recorder, *process);
+    pu_sweep(recorder);
+    if (recorder->perf)
+        pu_perf_destroy(recorder->perf);
+    pu_stopper_destroy(recorder->stopper);
+    close(recorder->wake_fd);
+    PU_EACH (sample, recorder->kept) {
+        free((void *)sample->stack);
+        free(sample->copies);
+    }
+    pu_perf_queue_clear(&recorder->queue);
+    pu_kernel_names_clear(&recorder->kernel);
+    pu_trail_destroy(recorder->spare_trail);
+    pu_map_clear(&recorder->process_by_pid);
+    pu_map_clear(&recorder->task_by_tid);
+    free(recorder->processes.items);
+    free(recorder->kernel_runs.items);
+    free(recorder->kept.items);
+    free(recorder);
+}
+
+const pu_record_status *pu_recorder_status(const pu_recorder *recorder) {
+    return &recorder->status;
+}
+
+const pu_sample *pu_recorder_kept(const pu_recorder *recorder, size_t *count) {
+    *count = recorder->kept.count;
+    return recorder->kept.items;
+}
