@@ -68,10 +68,6 @@ def weighted(profile):
     return [(stack.split(";"), float(weight)) for stack, _, weight in lines]
 
 
-def collapsed(profile):
-    return [stack for stack, _ in weighted(profile)]
-
-
 def settled_dump(process):
     """The main thread prints that it is ready just before it blocks."""
     reading = ("read", "__read", "__libc_read")

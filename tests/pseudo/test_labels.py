@@ -4,7 +4,7 @@ import pytest
 
 import pyunwind
 from tests.pseudo.programs import HEADER, check_nested, labelled, own_frames
-from tests.pseudo.pythons import collapsed
+from tests.pseudo.pythons import weighted
 from tests.support.workloads import Workload, run_pyunwind, wait_until
 
 BUILDS = {
@@ -24,6 +24,12 @@ def parked_stack(program, mode):
 
 def names(stack):
     return [frame.name for frame in own_frames(stack)]
+
+
+def own_stacks(profile):
+    """Without the frames of libc and of the kernel's interrupts."""
+    own = {"leaf", "spinning", "phases", "a", "b", "inside_a", "inside_b", "outside"}
+    return [tuple(name for name in stack if name in own) for stack, _ in weighted(profile)]
 
 
 @pytest.mark.parametrize("build", BUILDS)
@@ -54,16 +60,14 @@ def test_a_function_that_calls_nothing_shows_its_label_in_samples():
     with Workload([labelled(), "leaf"]) as workload, pyunwind.attach(workload.pid) as process:
         wait_until(lambda: process.threads()[0].stack().frames[0].name == "spinning")
         profile = wait_until(lambda: (profile := process.record(0.2, 1000, nonblocking=True)).total and profile)
-    assert all(stack[-3:] == ["main", "leaf", "spinning"] for stack in collapsed(profile))
+    assert set(own_stacks(profile)) == {("leaf", "spinning")}
 
 
 def test_every_sample_holds_exactly_the_labels_that_were_open():
-    seen = set()
+    seen, leaves = set(), {("phases", "a", "inside_a"), ("phases", "b", "inside_b"), ("phases", "outside")}
     with Workload([labelled(), "phases"]) as workload, pyunwind.attach(workload.pid) as process:
-        wait_until(lambda: seen.update(map(tuple, collapsed(process.record(0.3, 4000)))) or len(seen) > 5)
-    tails = {stack[stack.index("phases") + 1 :] for stack in seen if "phases" in stack}
-    assert {("a", "inside_a"), ("b", "inside_b"), ("outside",)} <= tails
-    assert tails <= {(), ("a",), ("b",), ("a", "inside_a"), ("b", "inside_b"), ("outside",)}
+        wait_until(lambda: seen.update(own_stacks(process.record(0.3, 4000))) or seen >= leaves)
+    assert seen - leaves <= {(), ("phases",), ("phases", "a"), ("phases", "b")}
 
 
 def test_a_build_finds_the_header():
