@@ -51,6 +51,7 @@ typedef struct {
     /* Not terminated. It holds until the table's next call. */
     const char *name;
     size_t name_size;
+    bool is_unsized;
 } pu_symbol;
 
 /* NULL if the table is empty, unreadable or larger than PU_MAX_SYMBOLS. */
@@ -65,3 +66,22 @@ bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found);
 /* The next defined symbol of any kind whose name starts with `prefix`, or with `whole` equals it. `position` starts
  * at 0. */
 bool pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole, size_t *position, pu_symbol *found);
+
+typedef struct pu_lines pu_lines;
+
+typedef struct {
+    /* Terminated. It holds until the table's next call. */
+    const char *file;
+    uint32_t line;
+    /* The address is in code inlined from another file, and this is the nearest line before it in the function's. */
+    bool approximate;
+} pu_line;
+
+/* From .debug_line, .debug_line_str and .debug_str, of DWARF 2 to 5. Reads all of the first. NULL if it is empty
+ * or larger than PU_MAX_LINE_BYTES. */
+enum { PU_MAX_LINE_BYTES = 8388608 };
+pu_lines *pu_lines_create(pu_extent programs, pu_extent line_strings, pu_extent strings);
+void pu_lines_destroy(pu_lines *lines);
+
+/* The file of the function that begins at `start`, and the line of an address in it. */
+bool pu_lines_find(pu_lines *lines, uint64_t start, uint64_t address, pu_line *found);

@@ -19,8 +19,9 @@ typedef struct {
     /* 0 for generated code. In a module, addresses are the file's own. */
     uint32_t module;
     uint64_t address;
-    /* By the unwind tables, or else just the address. */
+    /* By the unwind tables if `is_bounded`, or else just the address. */
     pu_range function;
+    bool is_bounded;
     /* The answer, and whether it holds for the whole function. */
     uint32_t run;
     bool is_uniform;
@@ -48,6 +49,11 @@ void pu_native_set_generated(pu_resolver *native, const pu_range *ranges, size_t
 
 /* While the caller reports every new mapping, in order with the samples, nothing is checked or asked for. */
 void pu_native_follow(pu_resolver *native, bool following);
+
+/* For the namer, where neither a symbol nor a table bounds a function. Whether the code at `start` may run on into an
+ * address; and the address of the prologue that leads to one, or else that address itself. */
+bool pu_native_leads_to(pu_resolver *native, uint32_t module, uint64_t start, uint64_t address);
+uint64_t pu_native_prologue_before(pu_resolver *native, uint32_t module, uint64_t address);
 
 /* The run of one frame. Text is terminated, and empty for none. */
 uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,

@@ -18,7 +18,7 @@ typedef struct {
 static pu_verdict judge_way_in(void *context, uint64_t address, const pu_instruction *instruction) {
     const search *s = context;
     /* The cases of a switch have the frame that its jump has. */
-    return address == s->to ? PU_GOAL : instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK : PU_PASS;
+    return s->to - address < instruction->length ? PU_GOAL : instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK : PU_PASS;
 }
 
 static bool depth_of(const pu_future *future, uint8_t reg, uint64_t caller_sp, int32_t *depth) {
@@ -106,12 +106,13 @@ static size_t find_starts(const pu_code *code, uint64_t pc, uint64_t starts[MAX_
     return count;
 }
 
-static bool by_way_in(pu_native *native, const pu_code *code, const pu_walk *walk, bool may_use_fp, pu_rule *rule) {
+/* Returns where the prologue is, or 0. */
+static uint64_t by_way_in(pu_native *native, const pu_code *code, const pu_walk *walk, bool may_use_fp, pu_rule *rule) {
     uint64_t starts[MAX_STARTS];
     size_t count = find_starts(code, walk->pc, starts);
     for (size_t i = count; i-- && count - i <= MAX_STARTS;) {
         pu_shape shape;
-        if (!pu_shape_at(native, code, starts[i % MAX_STARTS], walk->pc, &shape) || native->path.end != walk->pc ||
+        if (!pu_shape_at(native, code, starts[i % MAX_STARTS], walk->pc, &shape) || walk->pc - native->path.end >= native->path.last.length ||
             shape.pc_offset == PU_IN_REGISTER)
             continue;
         bool by_fp = may_use_fp && shape.knows_fp && shape.fp_offset == -shape.fp_depth &&
@@ -125,12 +126,16 @@ static bool by_way_in(pu_native *native, const pu_code *code, const pu_walk *wal
         if (by_fp && (by_sp || !shape.knows_sp || !code->module)) {
             rule->kind = PU_RULE_FRAME_POINTER;
             rule->size = shape.fp_depth;
-            return true;
         }
-        if (by_sp)
-            return true;
+        if (by_sp || rule->kind == PU_RULE_FRAME_POINTER)
+            return starts[i % MAX_STARTS];
     }
-    return false;
+    return 0;
+}
+
+uint64_t pu_find_prologue(pu_native *native, const pu_code *code, uint64_t address) {
+    pu_rule unused;
+    return by_way_in(native, code, &(pu_walk){.pc = address}, true, &unused);
 }
 
 static pu_verdict judge_way_out(void *context, uint64_t address, const pu_instruction *instruction) {

@@ -11,8 +11,11 @@ typedef struct {
     int32_t pc_offset, fp_offset;
 } pu_shape;
 
-/* Follows the code from a function's start to the pc. */
+/* Follows the code from a function's start to the instruction that holds an address. */
 bool pu_shape_at(pu_native *native, const pu_code *code, uint64_t start, uint64_t pc, pu_shape *shape);
+
+/* Where the frame that is whole at an address began to be built, or 0. */
+uint64_t pu_find_prologue(pu_native *native, const pu_code *code, uint64_t address);
 
 /* For code without unwind tables: a plain or path rule for the walk's frame. What it gives must still be checked.
  * Without `may_use_fp` the rule goes by sp. */

@@ -1,5 +1,5 @@
 /* Sites. The names themselves come from the namer, which knows where symbols are kept and how to demangle them. */
-#include "native/resolver.h"
+#include "native/analysis.h"
 
 /* The namer fails if a signal's exception, such as Ctrl-C's, is raised inside it. */
 enum { NAMER_ATTEMPTS = 3 };
@@ -32,12 +32,29 @@ uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
         if (named)
             return pu_walker_site_run(self->walker, (uint32_t)named);
         query.function = fde.function;
+        query.is_bounded = true;
     }
     if (!ask_namer(native, &query))
         return PU_NO_RUN;
     if (has_fde && query.is_uniform)
         pu_map_put(&module->sites, fde.function.start, self->walker->named_sites);
     return query.run;
+}
+
+bool pu_native_leads_to(pu_resolver *resolver, uint32_t module, uint64_t start, uint64_t address) {
+    pu_native *native = (pu_native *)resolver;
+    uint64_t bias = native->modules.items[module]->bias;
+    pu_code code;
+    pu_shape shape;
+    return pu_code_at(native, address + bias, &code) && pu_shape_at(native, &code, start + bias, address + bias, &shape);
+}
+
+uint64_t pu_native_prologue_before(pu_resolver *resolver, uint32_t module, uint64_t address) {
+    pu_native *native = (pu_native *)resolver;
+    uint64_t bias = native->modules.items[module]->bias;
+    pu_code code;
+    uint64_t start = pu_code_at(native, address + bias, &code) ? pu_find_prologue(native, &code, address + bias) : 0;
+    return start ? start - bias : address;
 }
 
 uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,

@@ -98,6 +98,7 @@ static bool describe(pu_symbols *symbols, uint64_t start, pu_symbol *found) {
     }
     read_name(symbols, &best, found);
     found->start = start;
+    found->is_unsized = !size;
     found->end = size ? start + size : after < functions->count ? functions->items[after].start : start + 1;
     return true;
 }

@@ -9,7 +9,7 @@ from pyunwind.frames import Category
 from pyunwind.target.base import Mapping, Target
 from pyunwind.target.elf import Elf, Section
 from pyunwind.target.symbols.demangling import demangle
-from pyunwind.target.symbols.tables import Symbols, open_debug_file
+from pyunwind.target.symbols.tables import Function, Symbols, open_debug_file
 
 T = TypeVar("T")
 
@@ -32,6 +32,16 @@ def open_elf(target: Target, code: Mapping, header_address: int) -> Elf | None:
     return Elf.open(target.memory, header_address)
 
 
+def _holds(function: Function, resolver: Any, query: Any) -> bool:
+    """What follows a symbol without a size may be another function, which has no symbol at all."""
+    start, end, name, *is_unsized = function
+    if not name or not start <= query.address < end:
+        return False
+    if not is_unsized or query.is_bounded:
+        return not is_unsized or bool(start >= query.function.start)
+    return bool(lib.pu_native_leads_to(resolver, query.module, start, query.address))
+
+
 class Module:
     def __init__(self, target: Target, code: Mapping, header_address: int, elf: Elf, bias: int) -> None:
         self.path = code.path
@@ -45,6 +55,8 @@ class Module:
         self._origin = (code, header_address)
         self._key = f"{self.name} {self.build_id or self.start}"
         self._symbols: Symbols | None = None
+        self._has_lines: bool | None = None
+        self._described: dict[str, Description] = {}
         self._default_category: str = Category.NATIVE
         self._categories: list[tuple[str, str]] = []
         self._unwind_sections: list[tuple[Section, bool]] = []
@@ -69,6 +81,7 @@ class Module:
         """File this module's functions under the first prefix that their demangled name has."""
         self._default_category = default
         self._categories = list(prefixes)
+        self._described.clear()
 
     def _recall(self, key: str, compute: Callable[[Symbols], T]) -> T | None:
         def from_target(source: Target) -> T:
@@ -88,15 +101,27 @@ class Module:
         self._unwind_sections = [(section, is_debug) for section, is_debug in candidates if section]
         return self._unwind_sections
 
-    def describe(self, query: Any) -> Description:
+    def describe(self, resolver: Any, query: Any) -> Description:
         """The answer to a `pu_name_query`, whose `is_uniform` this sets."""
         address, start, end = query.address, query.function.start, query.function.end
         functions = self._recall(f"functions {start:x}-{end:x}", lambda symbols: symbols.functions(start, end)) or []
-        holders = [function for function in functions if function[0] <= address < function[1] and function[2]]
-        query.is_uniform = not functions or any(low <= start and end <= high for low, high, _ in holders)
-        name, signature = demangle(holders[0][2]) if holders else (f"{self.name}+{start:#x}", "")
-        matches = (category for prefix, category in self._categories if name.startswith(prefix))
-        return Description(name, next(matches, self._default_category), signature, self.name)
+        holder = next((function for function in functions if _holds(function, resolver, query)), None)
+        if not holder and not query.is_bounded:
+            start = lib.pu_native_prologue_before(resolver, query.module, address)
+        first, last, symbol, *_ = holder or (start, 0 if functions else end, f"{self.name}+{start:#x}")
+        described = self._describe_symbol(symbol)
+        if self._has_lines is None:
+            self._has_lines = bool(self._recall("has lines", lambda symbols: bool(symbols.lines)))
+        query.is_uniform = first <= start and end <= last and not self._has_lines
+        place = self._has_lines and self._recall(f"line {address:x}", lambda symbols: symbols.lines.find(first, address))
+        return Description(*described[:4], *place) if place else described
+
+    def _describe_symbol(self, symbol: str) -> Description:
+        if symbol not in self._described:
+            name, signature = demangle(symbol)
+            matches = (category for prefix, category in self._categories if name.startswith(prefix))
+            self._described[symbol] = Description(name, next(matches, self._default_category), signature, self.name)
+        return self._described[symbol]
 
     def __repr__(self) -> str:
         return f"Module({self.path!r}, start={self.start:#x})"

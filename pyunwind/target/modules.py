@@ -145,7 +145,7 @@ class Modules:
     def name(self, query: Any) -> None:
         """Answer a `pu_name_query`."""
         if query.module:
-            kind, found = lib.PU_KIND_NATIVE, self._by_id[query.module].describe(query)
+            kind, found = lib.PU_KIND_NATIVE, self._by_id[query.module].describe(self._resolver, query)
         else:
             kind, found = lib.PU_KIND_GENERATED, self._describe_generated(query.address)
         texts = [text.encode() for text in (found.name, found.signature, found.module, found.file, found.category)]

@@ -8,12 +8,13 @@ from typing import Any
 from pyunwind._core import ffi, lib
 from pyunwind.target.base import Target
 from pyunwind.target.elf import Elf, Section
+from pyunwind.target.symbols.lines import Lines
 
 DEBUG_FOLDER = "/usr/lib/debug"
 MAX_FUNCTIONS_IN_RANGE = 4096
 
-Function = tuple[int, int, str]
-"""Start, end and mangled name."""
+Function = tuple[int, int, str] | tuple[int, int, str, bool]
+"""Start, end and mangled name. True follows if the symbol has no size, so that the end is only the next one's start."""
 
 
 def open_debug_file(target: Target, elf: Elf, path: str) -> Elf | None:
@@ -47,7 +48,8 @@ class Table:
         found = self._found
         functions: list[Function] = []
         while start < end and lib.pu_symbols_from(self._pointer, start, found) and found.start < end:
-            functions.append((found.start, found.end, _name(found)))
+            function = (found.start, found.end, _name(found))
+            functions.append((*function, True) if found.is_unsized else function)
             start = found.end if found.end > start and len(functions) < MAX_FUNCTIONS_IN_RANGE else end
         return functions
 
@@ -78,6 +80,10 @@ class Symbols:
         full = _full_table(self._elf) or _full_table(self._debug_file) or _full_table(self._elf.mini_debug_info())
         # A full table may have been stripped in part, and MiniDebugInfo leaves out what is exported.
         return [table for table in (full, Table.open(*self._elf.dynamic_symbols())) if table]
+
+    @cached_property
+    def lines(self) -> Lines:
+        return Lines(self._elf) or Lines(self._debug_file)
 
     def functions(self, start: int, end: int) -> list[Function]:
         """Those that overlap the range."""
