@@ -17,8 +17,9 @@ typedef struct {
 
 static pu_verdict judge_way_in(void *context, uint64_t address, const pu_instruction *instruction) {
     const search *s = context;
-    /* The cases of a switch have the frame that its jump has. */
-    return s->to - address < instruction->length ? PU_GOAL : instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK : PU_PASS;
+    return s->to - address < instruction->length        ? PU_GOAL
+           : instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_FALLBACK
+                                                        : PU_PASS;
 }
 
 static bool depth_of(const pu_future *future, uint8_t reg, uint64_t caller_sp, int32_t *depth) {
@@ -56,6 +57,7 @@ bool pu_shape_at(pu_native *native, const pu_code *code, uint64_t start, uint64_
     pu_future future;
     if (!pu_future_run(&future, &entry, native->path.effects.items, native->path.effects.count))
         return false;
+    shape->is_exact = pc - native->path.end < native->path.last.length;
     shape->knows_sp = depth_of(&future, arch->sp, caller_sp, &shape->sp_depth);
     shape->knows_fp = depth_of(&future, arch->fp, caller_sp, &shape->fp_depth);
     shape->pc_offset = has_link ? slot_holding(&future, return_address, caller_sp, shape) : -WORD;
@@ -112,7 +114,7 @@ static uint64_t by_way_in(pu_native *native, const pu_code *code, const pu_walk 
     size_t count = find_starts(code, walk->pc, starts);
     for (size_t i = count; i-- && count - i <= MAX_STARTS;) {
         pu_shape shape;
-        if (!pu_shape_at(native, code, starts[i % MAX_STARTS], walk->pc, &shape) || walk->pc - native->path.end >= native->path.last.length ||
+        if (!pu_shape_at(native, code, starts[i % MAX_STARTS], walk->pc, &shape) || !shape.is_exact ||
             shape.pc_offset == PU_IN_REGISTER)
             continue;
         bool by_fp = may_use_fp && shape.knows_fp && shape.fp_offset == -shape.fp_depth &&

@@ -7,6 +7,8 @@
 typedef struct {
     int32_t sp_depth, fp_depth;
     bool knows_sp, knows_fp;
+    /* Otherwise the way ends at a switch, whose cases have its frame unless they push arguments. */
+    bool is_exact;
     /* As in a rule. */
     int32_t pc_offset, fp_offset;
 } pu_shape;

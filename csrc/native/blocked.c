@@ -48,36 +48,42 @@ static uint32_t slack_of(const pu_arch *arch, const pu_effect *effect, bool in_b
     return is_variable ? MAX_VARIABLE_BYTES : 0;
 }
 
-static uint32_t find_slack(const pu_code *code, pu_range function) {
-    uint32_t slack = 0;
-    bool has_fp = false, in_body = false;
-    pu_instruction instruction;
-    for (uint64_t at = function.start; at < function.end && at - function.start < MAX_FUNCTION_BYTES;
-         at += instruction.length) {
-        if (!pu_code_decode(code, at, &instruction))
-            return MAX_VARIABLE_BYTES;
-        for (const pu_effect *effect = instruction.effects; effect < instruction.effects + instruction.effect_count;
-             effect++) {
-            if (has_fp)
-                slack = PU_MAX(slack, slack_of(code->arch, effect, in_body));
-            has_fp |= effect->operation == PU_SET && effect->value == code->arch->fp && effect->base == code->arch->sp;
-        }
-        in_body |= has_fp && instruction.flow != PU_FLOW_NEXT;
+typedef struct {
+    uint32_t slack;
+    /* The sum of all the arguments that the body pushes. */
+    uint32_t pushed;
+    bool has_fp, in_body;
+} survey;
+
+static void note(survey *seen, const pu_arch *arch, const pu_instruction *instruction) {
+    for (const pu_effect *at = instruction->effects; at < instruction->effects + instruction->effect_count; at++) {
+        bool from_sp = at->operation == PU_SET && at->base == arch->sp;
+        if (seen->has_fp)
+            seen->slack = PU_MAX(seen->slack, slack_of(arch, at, seen->in_body));
+        if (seen->in_body && from_sp && at->value == arch->sp && at->amount < 0)
+            seen->pushed = PU_MIN(seen->pushed - (uint32_t)at->amount, MAX_VARIABLE_BYTES);
+        seen->has_fp |= from_sp && at->value == arch->fp;
     }
-    return slack;
+    seen->in_body |= seen->has_fp && instruction->flow != PU_FLOW_NEXT;
 }
 
 static distance measure(pu_native *native, const pu_code *code, pu_range function, uint64_t pc) {
+    const distance anywhere = {0, MAX_VARIABLE_BYTES};
+    survey seen = {0};
+    pu_instruction next;
+    for (uint64_t at = function.start; at < function.end; at += next.length) {
+        if (at - function.start > MAX_FUNCTION_BYTES || !pu_code_decode(code, at, &next))
+            return anywhere;
+        note(&seen, code->arch, &next);
+    }
     pu_shape shape;
-    distance found = {0, find_slack(code, function)};
-    if (found.slack == MAX_VARIABLE_BYTES || !pu_shape_at(native, code, function.start, pc, &shape) ||
-        !shape.knows_fp || !shape.knows_sp || shape.sp_depth < shape.fp_depth)
-        return (distance){0, MAX_VARIABLE_BYTES};
+    if (seen.slack == MAX_VARIABLE_BYTES || !pu_shape_at(native, code, function.start, pc, &shape) || !shape.knows_fp ||
+        !shape.knows_sp || shape.sp_depth < shape.fp_depth)
+        return anywhere;
     /* The shape was followed from one alignment of sp; another may lower it by more or by less. */
-    found.least = (uint32_t)(shape.sp_depth - shape.fp_depth);
-    found.least -= PU_MIN(found.least, found.slack);
-    found.slack = PU_MIN(2 * found.slack, MAX_VARIABLE_BYTES);
-    return found;
+    uint32_t depth = (uint32_t)(shape.sp_depth - shape.fp_depth);
+    uint32_t slack = 2 * seen.slack + (shape.is_exact ? 0 : seen.pushed);
+    return (distance){depth - PU_MIN(depth, seen.slack), PU_MIN(slack, MAX_VARIABLE_BYTES)};
 }
 
 static distance distance_at(pu_native *native, const pu_walk *walk, const pu_described_frame *frame) {

@@ -143,13 +143,16 @@ static entry pick_from_table(pu_cursor *table, uint64_t index, const pu_line_uni
     return picked;
 }
 
-static entry pick(pu_cursor *tables, uint64_t index, bool is_file, const pu_line_unit *unit, pu_string_section strings[2]) {
+static entry pick(pu_cursor *tables, uint64_t index, bool is_file, const pu_line_unit *unit,
+                  pu_string_section strings[2]) {
     return unit->version >= 5 ? pick_from_table(tables, index, unit, strings) : pick_from_list(tables, index, is_file);
 }
 
 /* Puts the entry's name before a relative path. */
 static void prepend(entry part, char path[PU_MAX_PATH_BYTES]) {
-    pu_cursor name = part.section ? pu_view_text(&part.section->view, part.section->bytes, part.offset, PU_MAX_PATH_BYTES) : part.name;
+    pu_cursor name = part.section
+                         ? pu_view_text(&part.section->view, part.section->bytes, part.offset, PU_MAX_PATH_BYTES)
+                         : part.name;
     size_t size = pu_cursor_left(&name), old_size = strlen(path);
     if (*path == '/' || !size || size + old_size + 2 > PU_MAX_PATH_BYTES)
         return;
@@ -158,7 +161,8 @@ static void prepend(entry part, char path[PU_MAX_PATH_BYTES]) {
     path[size] = old_size ? '/' : 0;
 }
 
-bool pu_line_unit_path(const pu_line_unit *unit, pu_string_section strings[2], uint32_t file, char path[PU_MAX_PATH_BYTES]) {
+bool pu_line_unit_path(const pu_line_unit *unit, pu_string_section strings[2], uint32_t file,
+                       char path[PU_MAX_PATH_BYTES]) {
     pu_cursor tables = unit->file_tables;
     entry compiled_in = pick(&tables, 0, false, unit, strings), named = pick(&tables, file, true, unit, strings);
     *path = 0;

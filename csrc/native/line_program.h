@@ -36,4 +36,5 @@ static inline pu_line_row pu_line_row_start(const pu_line_unit *unit) {
 bool pu_line_row_next(const pu_line_unit *unit, pu_line_row *row);
 
 /* `strings` are .debug_line_str and .debug_str. Before DWARF 5 the path may be relative to where it was compiled. */
-bool pu_line_unit_path(const pu_line_unit *unit, pu_string_section strings[2], uint32_t file, char path[PU_MAX_PATH_BYTES]);
+bool pu_line_unit_path(const pu_line_unit *unit, pu_string_section strings[2], uint32_t file,
+                       char path[PU_MAX_PATH_BYTES]);

@@ -46,7 +46,8 @@ bool pu_native_leads_to(pu_resolver *resolver, uint32_t module, uint64_t start, 
     uint64_t bias = native->modules.items[module]->bias;
     pu_code code;
     pu_shape shape;
-    return pu_code_at(native, address + bias, &code) && pu_shape_at(native, &code, start + bias, address + bias, &shape);
+    return pu_code_at(native, address + bias, &code) &&
+           pu_shape_at(native, &code, start + bias, address + bias, &shape);
 }
 
 uint64_t pu_native_prologue_before(pu_resolver *resolver, uint32_t module, uint64_t address) {

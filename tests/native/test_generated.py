@@ -70,7 +70,11 @@ def make_huge(path):
         file.truncate(1 << 40)
 
 
-@pytest.mark.parametrize("make", [os.mkfifo, make_huge, lambda path: path.symlink_to("/dev/zero"), lambda path: path.symlink_to(path)], ids=["fifo", "huge", "device", "loop"])
+@pytest.mark.parametrize(
+    "make",
+    [os.mkfifo, make_huge, lambda path: path.symlink_to("/dev/zero"), lambda path: path.symlink_to(path)],
+    ids=["fifo", "huge", "device", "loop"],
+)
 def test_something_else_in_place_of_the_perf_map_is_passed_over(make):
     with jit("endless") as (pid, _, path):
         make(path)

@@ -19,7 +19,9 @@ def either_privilege(request, monkeypatch):
     """An ordinary user may not follow the links in map_files."""
     if request.param == "without_map_files":
         opener = live.open_regular
-        monkeypatch.setattr(live, "open_regular", lambda path, *rest: None if "map_files" in path else opener(path, *rest))
+        monkeypatch.setattr(
+            live, "open_regular", lambda path, *rest: None if "map_files" in path else opener(path, *rest)
+        )
 
 
 def enter(loader, path, function):
@@ -118,7 +120,9 @@ def test_a_container_with_another_libc_and_its_own_pids(tmp_path, either_privile
     assert holds_chain(stack) and "read" in names(stack) and names(stack)[-1] == "_start"
 
 
-@pytest.mark.parametrize(("compiler", "flag"), [("gcc", "-static"), ("gcc", "-static-pie"), ("musl-gcc", "-static"), ("gcc", "-no-pie")])
+@pytest.mark.parametrize(
+    ("compiler", "flag"), [("gcc", "-static"), ("gcc", "-static-pie"), ("musl-gcc", "-static"), ("gcc", "-no-pie")]
+)
 def test_programs_of_every_linkage_reach_their_root(compiler, flag):
     with Workload([program("waiter", flag, compiler=compiler)]) as workload:
         assert holds_chain(waiting_stack(workload.pid))

@@ -26,7 +26,9 @@ def stack_of(*command):
 
 def addresses_in(path):
     with open(path, "rb") as file:
-        return {symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()}
+        return {
+            symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
+        }
 
 
 @pytest.fixture

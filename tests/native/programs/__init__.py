@@ -11,12 +11,14 @@ CHAIN = ["inner", "middle", "outer", "main"]
 """Of waiter.c."""
 
 
-def program(name, *flags, **options):
-    return compile_c(FOLDER / f"{name}.c", *flags, **options)
+def program(stem, *flags, **options):
+    return compile_c(FOLDER / f"{stem}.c", *flags, **options)
 
 
 def plugin(function, size, *flags):
-    return program("plugin", "-shared", "-fPIC", f"-DNAME={function}", f"-DSIZE={size}", *flags, name=f"lib{function}.so")
+    return program(
+        "plugin", "-shared", "-fPIC", f"-DNAME={function}", f"-DSIZE={size}", *flags, name=f"lib{function}.so"
+    )
 
 
 def await_sleep(pid):
