@@ -179,6 +179,21 @@ static void forget_popped(const machine *m) {
             *place = (pu_place){0};
 }
 
+/* On AArch64, glibc's lazy resolver leaves out of its frame the pair that the PLT has pushed for it. */
+static void include_pushed_pair(machine *m) {
+    enum { PAIR = 16 };
+    pu_row *row = m->row;
+    pu_place link = row->registers[row->return_register];
+    if (row->return_register != m->arch->link || link.kind != PU_AT_OFFSET || link.amount != PAIR / 2 ||
+        row->cfa.kind != PU_IS_REGISTER || row->is_signal_frame)
+        return;
+    row->cfa.amount = narrow(m, (uint64_t)row->cfa.amount + PAIR);
+    m->deepest += PAIR;
+    for (pu_place *place = row->registers; place < row->registers + PU_REGISTER_COUNT; place++)
+        if (place->kind == PU_AT_OFFSET)
+            place->amount = narrow(m, (uint64_t)place->amount - PAIR);
+}
+
 bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row *row) {
     machine m;
     m.fde = fde;
@@ -193,6 +208,7 @@ bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row
     m.initial = *row;
     if (!run(&m, fde->program, address))
         return false;
+    include_pushed_pair(&m);
     forget_popped(&m);
     return true;
 }

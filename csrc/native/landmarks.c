@@ -23,6 +23,12 @@ typedef struct {
  *   cbz x0, child
  *   ret */
 #define MUSL_AARCH64_CLONE PATTERN("\x88\x1b\x80\xd2\x01\0\0\xd4\x40\0\0\xb4\xc0\x03\x5f\xd6")
+/*   stp x16, x30, [sp, #-16]!      ; the first entry of a PLT
+ *   adrp x16, slot
+ *   ldr x17, [x16, :lo12:slot]
+ *   add x16, x16, :lo12:slot
+ *   br x17 */
+#define AARCH64_PLT_HEAD PATTERN("\xf0\x7b\xbf\xa9????????????\x20\x02\x1f\xd6")
 
 static const landmark_row rows[] = {
     /*   mov rax, 15      ; rt_sigreturn
@@ -49,12 +55,11 @@ static const landmark_row rows[] = {
     {PU_AARCH64, PU_AFTER_CLONE, 8, 12, PATTERN("\x68\x36\x80\xd2\x01\0\0\xd4\x1f\0\0\xf1")},
     {PU_AARCH64, PU_AFTER_CLONE, 8, 8, MUSL_AARCH64_CLONE},
     {PU_AARCH64, PU_THREAD_START, 16, 32, MUSL_AARCH64_CLONE},
-    /*   stp x16, x30, [sp, #-16]!      ; the first entry of a PLT
-     *   adrp x16, slot
-     *   ldr x17, [x16, :lo12:slot]
-     *   add x16, x16, :lo12:slot
-     *   br x17 */
-    {PU_AARCH64, PU_LAZY_BINDING, 4, 16, PATTERN("\xf0\x7b\xbf\xa9????????????\x20\x02\x1f\xd6")},
+    {PU_AARCH64, PU_NO_FRAME, 0, 0, AARCH64_PLT_HEAD},
+    {PU_AARCH64, PU_LAZY_BINDING, 4, 16, AARCH64_PLT_HEAD},
+    /*   bti c            ; glibc's resolver, which that entry jumps to
+     *   stp x8, x9, [sp, #-208]! */
+    {PU_AARCH64, PU_LAZY_BINDING, 0, 0, PATTERN("??\x03\xd5\xe8\x27\xb3\xa9")},
     /*   svc #0           ; a thread that was stopped in it is set back to it */
     {PU_AARCH64, PU_AT_SYSTEM_CALL, 0, 4, PATTERN("\x01\0\0\xd4")},
 };

@@ -33,7 +33,8 @@ static const char *by_landmark(pu_native *native, const pu_walk *walk, pu_landma
     switch (landmark) {
     case PU_SIGNAL_RETURN: make_custom(native, rule, BY_SIGNAL_FRAME); return "signal frame";
     case PU_THREAD_START: end_with(rule, PU_ROOT); return "start of a thread";
-    case PU_LAZY_BINDING: make_frameless(walk->arch, rule, 16); return "linker stub";
+    case PU_NO_FRAME:
+    case PU_LAZY_BINDING: make_frameless(walk->arch, rule, landmark == PU_NO_FRAME ? 0 : 16); return "linker stub";
     case PU_AFTER_CLONE:
         make_frameless(walk->arch, rule, 0);
         make_custom(native, rule, BY_CLONE_RESULT);
@@ -52,7 +53,10 @@ static const char *by_row(pu_native *native, const pu_code *code, const pu_walk 
     /* Reading code costs a page, so it is only done where the tables may mislead. */
     bool is_doubtful = row.is_signal_frame || is_leaf || walk->pc - code->module->bias == fde->function.end;
     pu_landmark landmark = is_doubtful ? pu_landmark_at(code, walk->pc) : PU_NO_LANDMARK;
-    if (landmark == PU_AT_SYSTEM_CALL && is_leaf)
+    /* The tables of start code only give up the link register after its first instruction. */
+    if (is_leaf && pu_is_program_start(code, walk->pc, walk->interrupted))
+        end_with(rule, PU_ROOT);
+    else if (landmark == PU_AT_SYSTEM_CALL && is_leaf)
         make_custom(native, rule, BY_LINK_OR_SEARCH);
     else if (!is_plain)
         *rule = (pu_rule){.kind = PU_RULE_CUSTOM, .detail = {BY_ROW}};

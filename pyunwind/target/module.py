@@ -113,10 +113,10 @@ class Module:
         if self._has_lines is None:
             self._has_lines = bool(self._recall("has lines", lambda symbols: bool(symbols.lines)))
         query.is_uniform = first <= start and end <= last and not self._has_lines
-        place = self._has_lines and self._recall(
-            f"line {address:x}", lambda symbols: symbols.lines.find(first, address)
-        )
-        return Description(*described[:4], *place) if place else described
+        if not self._has_lines:
+            return described
+        place = self._recall(f"line {address:x}", lambda symbols: symbols.lines.find(first, address))
+        return described._replace(file=place[0], line=place[1], approximate=place[2]) if place else described
 
     def _describe_symbol(self, symbol: str) -> Description:
         if symbol not in self._described:

@@ -144,7 +144,7 @@ if __name__ == "__main__":
         tally = step_program(path, whole_loader=not os.environ.get("QUICK"))
         print(f"{path}: {tally.steps} steps, {len(tally.wrong)} wrong, {tally.incomplete.total()} incomplete")
         print(
-            *tally.wrong[:5],
+            *{wrong[1][0][0]: wrong for wrong in tally.wrong if wrong[1]}.values(),
             tally.incomplete.most_common(12),
             f"given only pc and sp: {tally.incomplete_when_blocked}",
             sep="\n",

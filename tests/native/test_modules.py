@@ -137,12 +137,12 @@ def test_a_process_whose_first_thread_has_exited():
 
 
 def test_a_process_that_runs_another_program_while_attached():
-    with Workload(["sh", "-c", 'echo ready; read line; exec "$0"', program("waiter")]) as workload:
-        with pyunwind.attach(workload.pid) as process:
-            assert waiting_stack(workload.pid, process).complete
-            workload.send()
-            workload.expect("ready")
-            assert holds_chain(waiting_stack(workload.pid, process))
+    command = ["sh", "-c", 'echo ready; read line; exec "$0"', program("waiter")]
+    with Workload(command) as workload, pyunwind.attach(workload.pid) as process:
+        assert waiting_stack(workload.pid, process).complete
+        workload.send()
+        workload.expect("ready")
+        assert holds_chain(waiting_stack(workload.pid, process))
 
 
 def test_closing_lets_go_of_every_file():

@@ -1,0 +1,34 @@
+"""An ELF file posing as a process, so that any of its addresses can be walked on any machine."""
+
+from pyunwind._core.arch import arch_named
+from pyunwind._core.walker import Walker
+from pyunwind.target.base import Mapping, Target
+from pyunwind.target.elf import memory_of
+from pyunwind.target.modules import Modules
+
+BASE = 0x7F00_0000_0000
+COMPILERS = {"x86_64": "gcc", "aarch64": "aarch64-linux-gnu-gcc"}
+
+
+class FileTarget(Target):
+    """The file must be a library whose code lies at the address of its offset, as it does with GNU ld."""
+
+    pid = 1
+
+    def __init__(self, arch, data):
+        self.arch, self.memory, self.data = arch_named(arch), memory_of(b""), bytes(data)
+        self.code_mask = 2**48 - 1
+        self.walker = Walker(self.arch, self.memory, self.code_mask)
+        self.modules = Modules(self, self.walker)
+
+    def mappings(self):
+        return [Mapping(BASE, BASE + len(self.data), 0, "r-xp", "/file")]
+
+    def open_mapped(self, mapping):
+        return memory_of(self.data)
+
+    def open_path(self, path):
+        return None
+
+    def thread_ids(self):
+        return {1: 1}
