@@ -19,7 +19,7 @@ PYTHON_LAYERS = [
     "runtimes",
     "capture",
     "threads",
-    "recorder snapshots",
+    "allocations recorder snapshots",
     "process",
     "loading",
     "cli",
@@ -34,6 +34,8 @@ C_LAYERS = [
     "hotspot v8 cpython gecko labels",
     "capture",
     "record",
+    "alloc",
+    "preload",
 ]
 PACKAGE, SOURCES = ROOT / "pyunwind", ROOT / "csrc"
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import signal
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from pyunwind._core import lib
@@ -25,7 +25,8 @@ def java_flags(command: Sequence[str]) -> list[str]:
 class Launched:
     """A child process that executes the command once it is released. Make it before any thread is started."""
 
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
+        """`variables` are added to its environment."""
         self.name = os.path.basename(command[0])
         if not shutil.which(command[0]):
             raise Error(f"cannot run {command[0]}: there is no such executable file; check its name and PATH")
@@ -37,6 +38,7 @@ class Launched:
         if not self.pid:
             try:
                 os.close(self._release_end)
+                os.environ.update(variables or {})
                 self._become(command, wait_end, report_end)
             finally:
                 os._exit(CANNOT_EXECUTE)

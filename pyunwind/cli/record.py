@@ -13,11 +13,12 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pyunwind import formats
+from pyunwind.allocations import DEFAULT_INTERVAL, byte_count
 from pyunwind.cli import say
-from pyunwind.cli.sampling import add_sampling_arguments, chosen_target, describe_counts, sampling
+from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, chosen_target, describe_counts, sampling
 from pyunwind.errors import UsageError
 from pyunwind.formats.output import check_writable, is_stream, write_atomically
-from pyunwind.recorder import Recorder
+from pyunwind.recorder import EVENTS
 from pyunwind.target.permissions import why_stop_failed
 
 if TYPE_CHECKING:
@@ -30,7 +31,14 @@ CLEAR_LINE = "\r\x1b[K"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_sampling_arguments(parser)
+    add_sampling_arguments(parser, (*EVENTS, "alloc"))
+    parser.add_argument(
+        "--interval",
+        type=byte_count,
+        default=DEFAULT_INTERVAL,
+        metavar="BYTES",
+        help="for -e alloc: the mean distance between samples (default: 512k; 0 takes all)",
+    )
     parser.add_argument(
         "-o", "--output", action="append", default=[], metavar="FILE", help="its ending picks the format; repeatable"
     )
@@ -76,7 +84,7 @@ def check_outputs(arguments: argparse.Namespace) -> None:
             raise UsageError(f"--stats and -o both name {arguments.stats}; give each a file of its own")
 
 
-def wait_with_progress(recorder: Recorder, until: float, started: float) -> bool:
+def wait_with_progress(recorder: AnyRecorder, until: float, started: float) -> bool:
     """Whether the recording is over."""
     if not sys.stderr.isatty():
         return recorder.wait(None if until == math.inf else max(0, until - time.monotonic()))
@@ -101,14 +109,16 @@ def save(profile: "Profile", arguments: argparse.Namespace) -> list[str]:
     return paths
 
 
-def summarise(recorder: Recorder, arguments: argparse.Namespace) -> None:
+def summarise(recorder: AnyRecorder, arguments: argparse.Namespace) -> None:
     stats = recorder.stats()
     if arguments.stats is not None:
         write_atomically(arguments.stats, [json.dumps(stats, indent=2).encode(), b"\n"])
     say(f"{describe_counts(recorder)}, {stats['approximate']:,} with approximate frames")
     if not stats["samples"] and arguments.event == "cpu":
         say("the process used too little CPU for a sample; -e wall shows where it waits")
-    if stats["denied_stops"] and (reason := why_stop_failed(recorder.pid)):
+    if stats["lost"] and arguments.event == "alloc":
+        say("a lost free looks like a leak; record again, and do not suspend pyunwind meanwhile")
+    if stats.get("denied_stops") and (reason := why_stop_failed(recorder.pid)):
         say(f"some threads could not be stopped, so their stacks are incomplete: {reason}")
 
 

@@ -19,6 +19,9 @@ class Runtime:
     that it does not understand; the user is told once and still gets native frames.
     """
 
+    keeps_frames_on_heap = False
+    """Whether its frames can only ever be read from a thread that is held still."""
+
     def __init__(self, target: Target, module: Module, walker: Walker) -> None:
         self.target = target
         self.module = module

@@ -16,6 +16,8 @@ PYTHON_3_10 = 0x030A00F0
 
 
 class CPython(Runtime):
+    keeps_frames_on_heap = True
+
     def __init__(self, target: Target, module: Module, walker: Walker) -> None:
         super().__init__(target, module, walker)
         self._resolver: Any = None

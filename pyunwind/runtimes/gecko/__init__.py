@@ -19,6 +19,8 @@ THREADS_ONCE_STARTED = 12
 
 
 class Gecko(Runtime):
+    keeps_frames_on_heap = True
+
     def __init__(self, target: Target, module: Module, walker: Walker) -> None:
         super().__init__(target, module, walker)
         self._locals: ThreadLocals | None = None

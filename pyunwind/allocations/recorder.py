@@ -1,0 +1,182 @@
+"""Records the allocations of a command that was started with a Channel's environment."""
+
+import math
+import socket
+import threading
+import time
+import warnings
+from collections import Counter
+from typing import Any
+
+from pyunwind._core import ffi, lib
+from pyunwind._core.names import Names
+from pyunwind.allocations.channel import Channel
+from pyunwind.allocations.rings import ENDING, Exit, HookedProcess
+from pyunwind.capture.columns import Taken
+from pyunwind.errors import AccessError, UnsupportedError
+from pyunwind.profile import Profile
+from pyunwind.tables import Metadata, Thread
+
+POLL_SECONDS = 0.01
+"""A sample waits this long at most, so that its code is still there when it is walked."""
+NAMING_SECONDS = 0.25
+BUSY_BATCH = 64
+FULL_RING_BATCHES = 32
+COSTS = ("walk_ns", "name_ns")
+
+
+class AllocationRecorder:
+    """It is used like a `Recorder`, but its samples come from the hook in each process."""
+
+    def __init__(self, pid: int, channel: Channel, command: str, duration: float | None = None) -> None:
+        self.pid, self.command = pid, command
+        self._channel = channel
+        self._names = Names()
+        self._store = ffi.gc(lib.pu_store_create(self._names.pointer), lib.pu_store_destroy)
+        self._totals = ffi.new("pu_ring_totals *")
+        self._start_time, self._start_ns = time.time(), time.monotonic_ns()
+        self._deadline_ns = self._start_ns + duration * 1e9 if duration else math.inf
+        self._taken_ns, self._taken_lost, self._end_ns = self._start_ns, 0, self._start_ns
+        self._exit = Exit(pid)
+        self._processes: dict[int, HookedProcess] = {}
+        self._coverage: dict[int, int] = {}
+        self._thread_names: dict[tuple[int, int], str] = {}
+        self._named_threads, self._next_naming = 0, 0.0
+        self._past_costs: Counter[str] = Counter()
+        self._stopping = False
+        self._error: BaseException | None = None
+        self._lock = threading.Lock()
+        """Held by whoever uses the walkers or the store."""
+        self._pump = threading.Thread(target=self._run, name="pyunwind recorder", daemon=True)
+        self._finished = threading.Event()
+        self._pump.start()
+
+    def _run(self) -> None:
+        try:
+            is_busy = False
+            while not (self._stopping or self._end_ns >= self._deadline_ns or self._exit.has_happened()):
+                for pid, connection in self._channel.wait(0 if is_busy else POLL_SECONDS):
+                    with self._lock:
+                        self._admit(pid, connection)
+                with self._lock:
+                    is_busy = self._drain()
+        except BaseException as error:
+            self._error = error
+        finally:
+            try:
+                with self._lock:
+                    self._name_threads()
+                    for pid in list(self._processes):
+                        self._release(pid)
+            finally:
+                self._channel.close()
+                self._finished.set()
+
+    def _admit(self, pid: int, connection: socket.socket) -> None:
+        # A process asks again after each exec.
+        if pid in self._processes:
+            self._release(pid)
+        options = {"interval": self._channel.interval, "start_ns": self._start_ns}
+        try:
+            self._processes[pid] = HookedProcess(
+                pid, connection, self._names, {**options, "store": self._store, "totals": self._totals}
+            )
+        except (*ENDING, ProcessLookupError) as error:
+            if pid == self.pid and isinstance(error, AccessError):
+                raise
+            warnings.warn(f"process {pid} is not recorded: {error}", stacklevel=1)
+
+    def _drain(self) -> bool:
+        """Whether there may be more at once."""
+        most = max([process.drain() for process in self._processes.values()], default=0)
+        for pid in [pid for pid, process in self._processes.items() if process.exit.has_happened()]:
+            self._release(pid)
+        if time.monotonic() >= self._next_naming:
+            self._name_threads()
+        self._end_ns = time.monotonic_ns()
+        return most > BUSY_BATCH
+
+    def _release(self, pid: int) -> None:
+        process = self._processes.pop(pid)
+        try:
+            for _ in range(FULL_RING_BATCHES):
+                if not process.drain():
+                    break
+            self._coverage[pid] = process.coverage
+            self._past_costs.update({cost: getattr(process.unwinder.walker.totals, cost) for cost in COSTS})
+        finally:
+            process.close()
+        self._end_ns = time.monotonic_ns()
+
+    def _store_threads(self) -> Any:
+        count = ffi.new("size_t *")
+        threads = lib.pu_store_threads(self._store, count)
+        return threads[0 : count[0]] if count[0] else []
+
+    def _name_threads(self) -> None:
+        new = list(self._store_threads())[self._named_threads :]
+        self._named_threads += len(new)
+        for pid in {thread.pid for thread in new} & self._processes.keys():
+            self._thread_names |= {(pid, tid): name for tid, name in self._processes[pid].thread_names().items()}
+        self._next_naming = time.monotonic() + NAMING_SECONDS
+
+    def _thread(self, stored: Any) -> Thread:
+        name = self._thread_names.get((stored.pid, stored.tid)) or str(ffi.string(stored.name), "utf-8", "replace")
+        return Thread(stored.pid, stored.tid, name)
+
+    def _check_hooked(self) -> None:
+        """An empty profile would say that nothing leaks."""
+        seen = set(self._coverage.values())
+        if not seen:
+            raise self._error or UnsupportedError(
+                f"{self.command} did not load the allocation hook; it cannot be static, setuid or ignore LD_PRELOAD"
+            )
+        if seen == {lib.PU_HOOK_BYPASSED}:
+            raise UnsupportedError(
+                f"{self.command} has its own malloc, which the hook cannot wrap; use an allocator in a shared library"
+            )
+        if lib.PU_HOOK_BYPASSED in seen:
+            warnings.warn("a child process has its own malloc, so its allocations are not recorded", stacklevel=1)
+        if lib.PU_HOOK_MISSES_JEMALLOC in seen:
+            message = "new, delete and mallocx were not seen; put the program's jemalloc in LD_PRELOAD and record again"
+            warnings.warn(message, stacklevel=1)
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Whether the recording is over."""
+        return self._finished.wait(timeout)
+
+    def stop(self) -> None:
+        self._stopping = True
+
+    def take(self) -> Profile:
+        """The samples since the last call."""
+        if self._finished.is_set():
+            self._check_hooked()
+        with self._lock:
+            offset_ns, seconds = self._taken_ns - self._start_ns, (self._end_ns - self._taken_ns) / 1e9
+            taken, stored = Taken(self._store, self._names, offset_ns), self._store_threads()
+            threads = [self._thread(stored[index]) for index in taken.threads]
+            lost = self._totals.lost - self._taken_lost
+            self._taken_ns, self._taken_lost = self._end_ns, self._totals.lost
+        start_time = self._start_time + offset_ns / 1e9
+        metadata = Metadata("alloc", start_time=start_time, duration=seconds, command=self.command, lost=lost)
+        return Profile.from_columns(taken.calls, threads, taken.samples, metadata, taken.reasons)
+
+    def counts(self) -> dict[str, int]:
+        return {name: getattr(self._totals, name) for name in ("samples", "incomplete", "approximate", "lost")}
+
+    def stats(self) -> dict[str, Any]:
+        """Once the recording is over."""
+        costs = {cost: self._past_costs[cost] for cost in COSTS}
+        extent = {"duration_ns": self._end_ns - self._start_ns, "interval": self._channel.interval}
+        return {**self.counts(), "frames": self._totals.frames, **costs, **extent}
+
+    def __enter__(self) -> "AllocationRecorder":
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self.stop()
+        self._pump.join()
+        self._exit.close()
+        if self._error and kind is None:
+            raise self._error

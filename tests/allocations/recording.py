@@ -1,0 +1,35 @@
+import json
+from pathlib import Path
+
+from pyunwind import Profile
+from tests.support.build import compile_c
+from tests.support.runtimes import missing
+from tests.support.workloads import run_pyunwind
+
+HERE = Path(__file__).parent
+
+
+def leaks_program(*flags):
+    return compile_c(HERE / "leaks.c", "-rdynamic", "-fno-builtin", "-fno-optimize-sibling-calls", *flags)
+
+
+def jemalloc():
+    return str(next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None) or missing("jemalloc"))
+
+
+def record_words(folder, command, interval=0, options=()):
+    outputs = ["-o", folder / "profile.json", "--stats", folder / "stats"]
+    return ["record", "-e", "alloc", "--interval", interval, *options, *outputs, "--", *command]
+
+
+def results(folder):
+    return Profile.load(folder / "profile.json"), json.loads((folder / "stats").read_text())
+
+
+def record_allocations(folder, command, interval=0, options=(), **keywords):
+    run_pyunwind(*record_words(folder, command, interval, options), **keywords)
+    return results(folder)
+
+
+def totals(profile):
+    return {row.name: row.total for row in profile.functions() if row.total}
