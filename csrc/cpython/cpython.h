@@ -57,7 +57,7 @@ static inline bool pu_py_is_entering_evaluator(const pu_cpython *python, const p
 }
 
 /* Takes a thread's frames, youngest first. Each evaluator follows the frames that it runs, but in 3.10 all frames
- * come first. `end` follows the frames of one interpreter. With no `frame`, thread states are only listed.
+ * come first. `end` follows the frames of one interpreter. Only `frame` is required.
  * Any reason but PU_OK ends the reading. */
 typedef struct pu_py_reader {
     const pu_cpython *python;
@@ -74,7 +74,7 @@ typedef struct {
     uint64_t frame, cframe, state;
 } pu_py_top;
 
-/* threads.c */
+/* threads.c. Without an id above 0, the thread is known by the sample's stack. */
 pu_reason pu_py_read_thread(pu_py_reader *reader, int32_t inner_tid);
 
 /* frames.c */

@@ -35,10 +35,9 @@ static pu_reason copy_frame(pu_py_reader *reader, const pu_py_frame *frame) {
 
 static void copy_heap_frames(const pu_resolver *self, const pu_sample *sample) {
     const pu_cpython *python = (const pu_cpython *)self;
-    int32_t inner_tid = inner_tid_of(python, sample->tid);
     copier copier = {.base = {.python = python, .sample = sample, .frame = copy_frame}};
-    if (inner_tid > 0 && sample->copies)
-        pu_py_read_thread(&copier.base, inner_tid);
+    if (sample->copies)
+        pu_py_read_thread(&copier.base, inner_tid_of(python, sample->tid));
 }
 
 static pu_reason name_frame(pu_py_reader *reader, const pu_py_frame *frame) {
@@ -117,32 +116,40 @@ static bool follows_stale_link(const placer *placer) {
     return placer->first_caller != next;
 }
 
-static pu_reason add_frames(pu_resolver *self, pu_pseudo_stack *stack) {
-    pu_cpython *python = (pu_cpython *)self;
-    const pu_sample *sample = stack->sample;
-    if (stack->complete && !pu_pseudo_passes_through(stack, python->module))
-        return PU_OK;
-    if (!sample->held && !sample->copies)
-        return pu_pseudo_passes_through(stack, python->module) ? PU_HEAP_FRAMES : PU_OK;
-    int32_t inner_tid = inner_tid_of(python, sample->tid);
-    if (!inner_tid)
-        pu_ask(self, PU_CPYTHON_WANTS_THREAD_ID, (uint64_t)sample->tid);
-    if (inner_tid <= 0)
-        return PU_HEAP_FRAMES;
-    bool by_pairs = python->layout.grouping == PU_CPYTHON_CALL_PER_FRAME;
-    placer placer = {{python, sample, name_frame, by_pairs ? note_evaluator : place_group,
-                      by_pairs ? pair_frames_with_evaluators : NULL, &python->thread_states},
-                     python,
-                     stack,
-                     stack->physical_count};
-    size_t others = stack->frames.count;
+static pu_reason place_thread(pu_cpython *python, pu_pseudo_stack *stack, int32_t inner_tid) {
+    const bool by_pairs = python->layout.grouping == PU_CPYTHON_CALL_PER_FRAME;
+    placer placer = {.base = {.python = python,
+                              .sample = stack->sample,
+                              .frame = name_frame,
+                              .evaluator = by_pairs ? note_evaluator : place_group,
+                              .end = by_pairs ? pair_frames_with_evaluators : NULL,
+                              .found_states = &python->thread_states},
+                     .python = python,
+                     .stack = stack,
+                     .first_caller = stack->physical_count};
     python->visit++;
     python->frames.count = python->evaluators.count = 0;
     pu_reason reason = pu_py_read_thread(&placer.base, inner_tid);
-    if (reason == PU_OK && follows_stale_link(&placer))
-        reason = PU_BAD_FRAME;
-    if (reason == PU_BAD_FRAME || reason == PU_UNREADABLE ||
-        (reason != PU_OK && pu_py_is_entering_evaluator(python, sample)))
+    return reason == PU_OK && follows_stale_link(&placer) ? PU_BAD_FRAME : reason;
+}
+
+static pu_reason add_frames(pu_resolver *self, pu_pseudo_stack *stack) {
+    pu_cpython *python = (pu_cpython *)self;
+    const pu_sample *sample = stack->sample;
+    const bool was_still = sample->held || sample->copies;
+    if ((stack->complete || !was_still) && !pu_pseudo_passes_through(stack, python->module))
+        return PU_OK;
+    if (!was_still)
+        return PU_HEAP_FRAMES;
+    const int32_t inner_tid = inner_tid_of(python, sample->tid);
+    if (!inner_tid)
+        pu_ask(self, PU_CPYTHON_WANTS_THREAD_ID, (uint64_t)sample->tid);
+    const size_t others = stack->frames.count;
+    pu_reason reason = place_thread(python, stack, inner_tid);
+    if (reason == PU_OK)
+        return inner_tid > 0 || stack->frames.count > others ? PU_OK : PU_HEAP_FRAMES;
+    /* Groups that were placed before the copies ran out are sound. Those of a torn chain need not be. */
+    if (reason == PU_BAD_FRAME || reason == PU_UNREADABLE || pu_py_is_entering_evaluator(python, sample))
         stack->frames.count = others;
     return reason == PU_TRUNCATED ? PU_HEAP_FRAMES : reason;
 }
@@ -174,7 +181,7 @@ pu_resolver *pu_cpython_create(const pu_cpython_layout *at, const pu_cpython_add
                                  .release = release};
     python->layout = *at;
     python->thread_bytes = BYTES_TO_HOLD(at->thread_previous, at->thread_next, at->thread_interpreter,
-                                         at->thread_cframe, at->thread_frame, at->thread_id);
+                                         at->thread_cframe, at->thread_frame, at->thread_id, at->thread_pthread);
     python->frame_bytes = BYTES_TO_HOLD(at->frame_previous, at->frame_code, at->frame_instruction, at->frame_owner,
                                         at->frame_is_entry, at->frame_stack_depth, at->frame_bytecode_copy);
     python->code_bytes = BYTES_TO_HOLD(at->object_type, at->code_name, at->code_file, at->code_line_table,
@@ -192,9 +199,9 @@ void pu_cpython_set_thread_id(pu_resolver *cpython, int32_t tid, int32_t inner_t
 }
 
 void pu_cpython_list_threads(pu_resolver *cpython) {
-    enum { NO_THREAD = -1 };
     pu_cpython *python = (pu_cpython *)cpython;
+    /* With no id and no stack, it is no thread. */
     pu_sample now = {.held = cpython->walker->memory};
     pu_py_reader reader = {.python = python, .sample = &now, .found_states = &python->thread_states};
-    pu_py_read_thread(&reader, NO_THREAD);
+    pu_py_read_thread(&reader, 0);
 }

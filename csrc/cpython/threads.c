@@ -1,7 +1,7 @@
 /* From a thread's id to its thread states: one in each interpreter that it has entered. */
 #include "cpython/cpython.h"
 
-enum { MAX_INTERPRETERS = 4096, MAX_THREADS = 1 << 17, SEARCH_TRIES = 3 };
+enum { MAX_INTERPRETERS = 4096, MAX_THREADS = 1 << 17, SEARCH_TRIES = 3, SMALLEST_STACK_BYTES = 16384 };
 
 typedef struct {
     uint8_t fields[PU_PY_STRUCT_BYTES];
@@ -20,13 +20,22 @@ static pu_reason read_state(const pu_py_reader *reader, uint64_t interpreter, ui
         return reason;
     if (pu_py_word(state->fields, layout->thread_interpreter) != interpreter)
         return PU_BAD_FRAME;
-    uint64_t id = pu_py_word(state->fields, layout->thread_id);
     state->address = address;
-    state->tid = (int32_t)id;
+    state->tid = pu_py_int(state->fields, layout->thread_id);
+    uint64_t pthread = pu_py_word(state->fields, layout->thread_pthread);
     /* A state may outlive its thread. */
-    if (layout->pthread_tid && pu_sample_read(reader->sample, id + layout->pthread_tid, &state->tid, 4) != PU_OK)
+    if (layout->pthread_tid && pu_sample_read(reader->sample, pthread + layout->pthread_tid, &state->tid, 4) != PU_OK)
         state->tid = 0;
     return PU_OK;
+}
+
+/* A thread that libc has started has its struct pthread just above its stack. The next one's is a whole stack on. */
+static bool belongs_to(const pu_py_reader *reader, const thread_state *state, int32_t tid) {
+    const pu_sample *sample = reader->sample;
+    if (tid > 0 || !sample->stack_size)
+        return tid > 0 && state->tid == tid;
+    uint64_t pthread = pu_py_word(state->fields, reader->python->layout.thread_pthread);
+    return pthread - sample->stack_address < sample->stack_size + SMALLEST_STACK_BYTES;
 }
 
 static pu_reason find_top(const pu_py_reader *reader, const thread_state *state, pu_py_top *top) {
@@ -57,7 +66,7 @@ static pu_reason search(const pu_py_reader *reader, uint64_t interpreter, int32_
             return PU_BAD_FRAME;
         if (reader->found_states)
             pu_fixed_map_put(reader->found_states, key_of(interpreter, state.tid), address);
-        if (state.tid == tid && reader->frame)
+        if (belongs_to(reader, &state, tid))
             reason = find_top(reader, &state, top);
         previous = address;
         address = pu_py_word(state.fields, layout->thread_next);
@@ -69,7 +78,7 @@ static pu_reason search(const pu_py_reader *reader, uint64_t interpreter, int32_
 static pu_reason find_frames(const pu_py_reader *reader, uint64_t interpreter, int32_t tid, pu_py_top *top) {
     uint64_t last_seen = pu_fixed_map_get(&reader->python->thread_states, key_of(interpreter, tid));
     thread_state state;
-    if (last_seen && reader->frame && read_state(reader, interpreter, last_seen, &state) == PU_OK && state.tid == tid &&
+    if (last_seen && tid > 0 && read_state(reader, interpreter, last_seen, &state) == PU_OK && state.tid == tid &&
         find_top(reader, &state, top) == PU_OK && top->frame)
         return PU_OK;
     /* Other threads run on, and may change the list under us. */

@@ -15,8 +15,8 @@ typedef struct {
     pu_cpython_grouping grouping;
     uint32_t runtime_interpreters, interpreter_next, interpreter_threads;
     uint32_t thread_previous, thread_next, thread_interpreter, thread_cframe, thread_frame;
-    /* With `pthread_tid`, the id is a pthread_t, and the kernel's id lies at that offset from it. */
-    uint32_t thread_id, pthread_tid;
+    /* The kernel's id is in the thread state, or with `pthread_tid` at that offset from the state's pthread_t. */
+    uint32_t thread_id, thread_pthread, pthread_tid;
     uint32_t cframe_previous, cframe_frame;
     uint32_t frame_previous, frame_code, frame_instruction, frame_owner, frame_is_entry, frame_stack_depth;
     uint32_t frame_bytecode_copy;

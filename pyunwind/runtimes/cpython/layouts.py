@@ -28,21 +28,21 @@ _BEFORE_DEBUG_OFFSETS = {
 _FIXED: dict[int, Layout] = {
     10: dict(
         grouping=lib.PU_CPYTHON_CALL_PER_FRAME, runtime_interpreters=32, interpreter_threads=8,
-        thread_frame=24, thread_cframe=48, thread_id=176, cframe_previous=8,
+        thread_frame=24, thread_cframe=48, thread_pthread=176, cframe_previous=8,
         frame_previous=24, frame_code=32, frame_stack_depth=80, frame_instruction=96,
         code_first_line=40, code_file=104, code_name=112, code_line_table=120,
         string_ascii_data=48, string_compact_data=72,
     ),
     11: dict(
         grouping=lib.PU_CPYTHON_CFRAME_GROUPS, runtime_interpreters=40, interpreter_threads=16,
-        thread_cframe=56, thread_id=160, cframe_frame=8, cframe_previous=16,
+        thread_cframe=56, thread_pthread=152, thread_id=160, cframe_frame=8, cframe_previous=16,
         frame_code=32, frame_previous=48, frame_instruction=56, frame_is_entry=68, frame_owner=69,
         code_first_line=72, code_file=112, code_name=128, code_line_table=136, code_bytecode=184,
         string_ascii_data=48, string_compact_data=72,
     ),
     12: dict(
         grouping=lib.PU_CPYTHON_ENTRY_FRAMES, runtime_interpreters=40, interpreter_threads=72,
-        thread_cframe=56, thread_id=144, cframe_frame=0, cframe_previous=8,
+        thread_cframe=56, thread_pthread=136, thread_id=144, cframe_frame=0, cframe_previous=8,
         frame_code=0, frame_previous=8, frame_instruction=56, frame_owner=70,
         code_first_line=68, code_version=92, code_file=112, code_name=128, code_line_table=136, code_bytecode=192,
         string_ascii_data=40, string_compact_data=56,
@@ -52,7 +52,8 @@ _FIXED: dict[int, Layout] = {
 _PUBLISHED: dict[int, Layout] = {
     13: dict(
         runtime_interpreters=5, interpreter_next=8, interpreter_threads=9,
-        thread_previous=20, thread_next=21, thread_interpreter=22, thread_frame=23, thread_id=25,
+        thread_previous=20, thread_next=21, thread_interpreter=22, thread_frame=23,
+        thread_pthread=24, thread_id=25,
         frame_previous=29, frame_code=30, frame_instruction=31, frame_owner=33,
         code_file=35, code_name=37, code_line_table=38, code_first_line=39, code_local_names=41, code_bytecode=43,
         object_type=45, type_name=47, bytes_size=65, bytes_data=66,
@@ -60,7 +61,8 @@ _PUBLISHED: dict[int, Layout] = {
     ),
     14: dict(
         runtime_interpreters=5, interpreter_next=8, interpreter_threads=9,
-        thread_previous=23, thread_next=24, thread_interpreter=25, thread_frame=26, thread_id=28,
+        thread_previous=23, thread_next=24, thread_interpreter=25, thread_frame=26,
+        thread_pthread=27, thread_id=28,
         frame_previous=32, frame_code=33, frame_instruction=34, frame_owner=36, frame_bytecode_copy=38,
         code_file=40, code_name=42, code_line_table=43, code_first_line=44, code_local_names=46, code_bytecode=48,
         code_bytecode_copies=49, object_type=51, type_name=53, bytes_size=75, bytes_data=76,
@@ -88,9 +90,7 @@ def layout_of(version: int, target: Target, runtime: int) -> Layout | None:
     if minor in _PUBLISHED:
         return _published(minor, target.memory, runtime)
     layout = _BEFORE_DEBUG_OFFSETS | _FIXED[minor]
-    if minor == 11 and micro < 2:
-        # These leave the kernel's id stale in a forked child. The pthread_t is just before it.
-        layout["thread_id"] -= 8
+    # 3.10 does not keep the kernel's id, and the first two of 3.11 leave it stale in a forked child.
     if (minor, micro) < (11, 2):
         is_musl = any("ld-musl-" in mapping.path for mapping in target.mappings())
         layout["pthread_tid"] = _PTHREAD_TID[target.arch.name, is_musl]

@@ -1,6 +1,7 @@
 """Calls through every way into and out of the evaluator, as fast as it can. CALLERS is its whole call graph."""
 
 import sys
+import threading
 
 CALLERS = {
     "main": {"<module>"},
@@ -112,5 +113,18 @@ def churn():
             lasting[f"lasting{number}"]()
 
 
+def short_lived():
+    for _ in range(100_000):
+        pass
+
+
+def threads():
+    print("ready", flush=True)
+    while True:
+        thread = threading.Thread(target=short_lived)
+        thread.start()
+        thread.join()
+
+
 if __name__ == "__main__":
-    churn() if "churn" in sys.argv else main()
+    globals()[sys.argv[1] if sys.argv[1:] else "main"]()
