@@ -49,6 +49,8 @@ typedef struct {
     uint8_t initializer_kinds;
     /* By operand scale and bytecode. All 0 if they are not known, and then baseline frames have no line. */
     uint8_t bytecode_sizes[3][256];
+    /* Where an unoptimized frame keeps its feedback vector, from fp. */
+    int8_t feedback_slot;
     /* DWARF numbers. */
     uint8_t closure_register, bytecode_register, bytecode_offset_register;
 } pu_v8_layout;
@@ -70,6 +72,9 @@ typedef struct {
 /* The resolver for builtins, which owns all state, and its other half, for code on V8's heap. Add both to a walker. */
 pu_resolver *pu_v8_create(const pu_v8_layout *layout, const pu_v8_builtins *builtins);
 pu_resolver *pu_v8_create_heap_half(pu_resolver *v8);
+
+/* The other half's request: it has met code that is not V8's, unless it is a new copy of the builtins. */
+enum { PU_V8_WANTS_BUILTIN_COPIES };
 
 /* Replaces the addresses at which the builtins are mapped. An isolate may keep a copy beside its own code. */
 void pu_v8_set_builtin_copies(pu_resolver *v8, const uint64_t *addresses, size_t count);

@@ -40,7 +40,7 @@ bool pu_v8_load_baseline(pu_v8 *v8, const pu_walk *walk, const pu_v8_object *cod
         return false;
     PU_RESERVE(v8->scratch, size);
     uint8_t *bytecodes = v8->scratch.items + v8->scratch.count;
-    if (!pu_memory_read(v8->heap.memory, pointer - PU_V8_TAG + at->bytecode_start, bytecodes, size))
+    if (!pu_v8_copy(&v8->heap, pointer - PU_V8_TAG + at->bytecode_start, bytecodes, size))
         return false;
     match_pieces(v8, pu_cursor_over(v8->scratch.items, v8->scratch.count), bytecodes, size, unit);
     return true;

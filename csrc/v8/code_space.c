@@ -22,6 +22,7 @@ static bool is_header(pu_v8 *v8, uint64_t address, const uint8_t *bytes, pu_v8_o
 /* Finds the last live code that starts at or before the pc, and no lower than `floor`. */
 static bool search_back(pu_v8 *v8, uint64_t pc, uint64_t floor, pu_v8_object *code) {
     uint8_t page[PAGE];
+    pu_v8_look_afresh(&v8->heap);
     uint64_t header = (pc & -(uint64_t)ALIGNMENT) - v8->layout.offsets.instructions_start;
     while (header >= floor && header < pc) {
         uint64_t start = header & -(uint64_t)PAGE;
@@ -104,7 +105,8 @@ pu_reason pu_v8_find_code(pu_v8 *v8, const pu_walk *walk, pu_v8_unit **unit) {
             return (*unit = load(v8, walk, &code)) ? PU_OK : PU_CODE_CHANGED;
         }
     }
-    if (!holds)
-        note_chunk(v8, chunk, HOLDS_OTHER_CODE);
-    return holds == HOLDS_V8_CODE ? PU_CODE_CHANGED : PU_UNKNOWN_CODE;
+    if (holds)
+        return holds == HOLDS_V8_CODE ? PU_CODE_CHANGED : PU_UNKNOWN_CODE;
+    note_chunk(v8, chunk, HOLDS_OTHER_CODE);
+    return pu_ask(v8->heap_half, PU_V8_WANTS_BUILTIN_COPIES, 0);
 }

@@ -2,8 +2,6 @@
 
 #include <stdio.h>
 
-#include "memory/memory.h"
-
 /* A ScopeInfo's flags, which say which of its optional parts it has. */
 enum { HAS_SAVED_CLASS_VARIABLE = 1 << 10, HAS_FUNCTION_VARIABLE = 3 << 12, HAS_INFERRED_NAME = 1 << 14 };
 enum { MAX_INLINE_LOCAL_NAMES = 74 };
@@ -135,6 +133,17 @@ static bool find_bytecode(pu_v8_heap *heap, uint64_t data, pu_v8_object *object)
     return object->type == layout->types.bytecode;
 }
 
+static bool read_bytecode_positions(pu_v8_functions *functions, uint64_t table, pu_v8_known_function *known) {
+    pu_v8_positions *rows = &functions->scratch_positions;
+    pu_v8_object placeholder;
+    PU_RESERVE(*rows, 1);
+    known->has_positions = pu_v8_read_positions(functions, table, rows);
+    known->function.positions =
+        pu_intern(&functions->tables, rows->items, known->has_positions ? rows->count * sizeof *rows->items : 0);
+    /* An embedder other than Node may leave the table out until a stack trace needs it. */
+    return known->has_positions || !pu_v8_is_pointer(table) || pu_v8_read(functions->heap, table, &placeholder);
+}
+
 bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function,
                          pu_v8_object *bytecode) {
     const pu_v8_offsets *at = &functions->heap->layout->offsets;
@@ -142,14 +151,9 @@ bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_func
     pu_v8_known_function *known = find_function(functions, shared, &object);
     if (!known || !find_bytecode(functions->heap, pu_v8_word(&object, at->shared_data), bytecode))
         return false;
-    if (!known->has_positions) {
-        /* An embedder other than Node may leave the table out until a stack trace needs it. */
-        pu_v8_positions *rows = &functions->scratch_positions;
-        PU_RESERVE(*rows, 1);
-        known->has_positions = pu_v8_read_positions(functions, pu_v8_word(bytecode, at->bytecode_positions), rows);
-        known->function.positions =
-            pu_intern(&functions->tables, rows->items, known->has_positions ? rows->count * sizeof *rows->items : 0);
-    }
+    if (!known->has_positions &&
+        !read_bytecode_positions(functions, pu_v8_word(bytecode, at->bytecode_positions), known))
+        return false;
     *function = known->function;
     return true;
 }

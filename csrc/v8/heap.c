@@ -4,6 +4,17 @@
 
 enum { MAX_ARRAY_BYTES = 64 << 20, MAX_KNOWN_MAPS = 4096 };
 
+void pu_v8_look_afresh(pu_v8_heap *heap) {
+    heap->pages.memory = heap->memory;
+    pu_view_clear(&heap->pages);
+}
+
+bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+    if (size > PU_VIEW_PAGE)
+        return pu_memory_read(heap->memory, address, into, size);
+    return !size || pu_view_copy(&heap->pages, (pu_extent){heap->memory, address, size}, 0, into, size);
+}
+
 /* The maps of strings and of V8's own classes never move or die, but a stale pointer can lead to any other. */
 static bool is_immortal(const pu_v8_types *types, uint16_t type) {
     return type < types->first_nonstring || type == types->shared || type == types->scope_info ||
@@ -30,10 +41,12 @@ bool pu_v8_map_type(pu_v8_heap *heap, uint64_t map, uint16_t *type) {
 bool pu_v8_read(pu_v8_heap *heap, uint64_t pointer, pu_v8_object *object) {
     *object = (pu_v8_object){.pointer = pointer};
     /* A small object may be the last thing in its mapping. */
-    return pu_v8_is_pointer(pointer) &&
-           pu_memory_read_some(heap->memory, pointer - PU_V8_TAG, object->bytes, sizeof object->bytes) >=
-               PU_V8_ARRAY_START &&
-           pu_v8_map_type(heap, pu_v8_word(object, 0), &object->type);
+    pu_cursor start =
+        pu_view_some(&heap->pages, pointer - PU_V8_TAG, pu_v8_is_pointer(pointer) ? sizeof object->bytes : 0);
+    if (pu_cursor_left(&start) < PU_V8_ARRAY_START)
+        return false;
+    memcpy(object->bytes, start.at, pu_cursor_left(&start));
+    return pu_v8_map_type(heap, pu_v8_word(object, 0), &object->type);
 }
 
 bool pu_v8_read_as(pu_v8_heap *heap, uint64_t pointer, uint16_t type, pu_v8_object *object) {
@@ -41,24 +54,20 @@ bool pu_v8_read_as(pu_v8_heap *heap, uint64_t pointer, uint16_t type, pu_v8_obje
 }
 
 bool pu_v8_read_field(pu_v8_heap *heap, uint64_t pointer, size_t offset, uint64_t *value) {
-    return pu_v8_is_pointer(pointer) && pu_memory_word(heap->memory, pointer - PU_V8_TAG + offset, value);
+    return pu_v8_is_pointer(pointer) && pu_v8_copy(heap, pointer - PU_V8_TAG + offset, value, sizeof *value);
 }
 
 bool pu_v8_read_array(pu_v8_heap *heap, uint64_t pointer, size_t element_size, pu_v8_bytes *into) {
-    /* Most arrays are short enough to come with their header. */
-    uint8_t first[1024];
+    uint64_t header[2];
     into->count = 0;
-    size_t got =
-        pu_v8_is_pointer(pointer) ? pu_memory_read_some(heap->memory, pointer - PU_V8_TAG, first, sizeof first) : 0;
-    if (got < PU_V8_ARRAY_START || !pu_v8_is_pointer(pu_load(first, PU_V8_WORD)))
+    if (!pu_v8_is_pointer(pointer) || !pu_v8_copy(heap, pointer - PU_V8_TAG, header, sizeof header) ||
+        !pu_v8_is_pointer(header[0]))
         return false;
-    uint64_t length = pu_load(first + PU_V8_WORD, PU_V8_WORD), size = (length >> 32) * element_size;
-    if ((uint32_t)length || size > MAX_ARRAY_BYTES)
+    uint64_t size = (header[1] >> 32) * element_size;
+    if ((uint32_t)header[1] || size > MAX_ARRAY_BYTES)
         return false;
-    size_t have = PU_MIN(size, got - PU_V8_ARRAY_START);
     PU_RESERVE(*into, size);
-    memcpy(into->items, first + PU_V8_ARRAY_START, have);
-    if (!pu_memory_read(heap->memory, pointer - PU_V8_TAG + got, into->items + have, size - have))
+    if (!pu_v8_copy(heap, pointer - PU_V8_TAG + sizeof header, into->items, size))
         return false;
     into->count = size;
     return true;

@@ -5,6 +5,7 @@
 #include "base/map.h"
 #include "base/vector.h"
 #include "include/v8.h"
+#include "native/view.h"
 
 enum { PU_V8_WORD = 8, PU_V8_TAG = 1, PU_V8_ARRAY_START = 16 };
 
@@ -15,7 +16,13 @@ typedef struct {
     const pu_v8_layout *layout;
     /* By the address of a map, plus one. */
     pu_map types;
+    /* Objects that were made together lie together, so whole pages are read, and kept until pu_v8_look_afresh. */
+    pu_view pages;
 } pu_v8_heap;
+
+/* Call this before following a chain of pointers: pages kept from earlier may be out of date. */
+void pu_v8_look_afresh(pu_v8_heap *heap);
+bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size);
 
 /* The start of an object. */
 typedef struct {

@@ -23,6 +23,7 @@ static pu_v8_unit *find_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointe
         return known;
     pu_v8_unit unit = {.tier = PU_V8_INTERPRETED, .text.start = pointer};
     pu_v8_object bytecode;
+    pu_v8_look_afresh(&v8->heap);
     if (!pu_v8_function_of_bytecode(v8, walk, pointer, &unit.function, &bytecode))
         return NULL;
     unit.text.size = (uint32_t)pu_v8_smi(pu_v8_word(&bytecode, PU_V8_WORD));

@@ -19,8 +19,8 @@ static bool read_calls(pu_v8 *v8, pu_v8_unit *unit) {
         return false;
     v8->scratch.count = 0;
     PU_RESERVE(v8->scratch, count * row_bytes);
-    if (!pu_memory_read(v8->heap.memory, is_maglev ? table + MAGLEV_HEADER_BYTES : header + 8, v8->scratch.items,
-                        count * row_bytes))
+    if (!pu_v8_copy(&v8->heap, is_maglev ? table + MAGLEV_HEADER_BYTES : header + 8, v8->scratch.items,
+                    count * row_bytes))
         return false;
     for (const uint8_t *row = v8->scratch.items; count--; row += row_bytes)
         PU_PUSH(unit->calls, {.offset = (int32_t)pu_load(row, pc_bytes),

@@ -85,6 +85,7 @@ static void release(pu_resolver *self) {
     pu_map *maps[] = {&v8->heap.types, &v8->bytecode, &v8->units, &v8->chunks, &v8->sites};
     for (size_t i = 0; i < PU_COUNT(maps); i++)
         pu_map_clear(maps[i]);
+    pu_view_clear(&v8->heap.pages);
     pu_v8_functions_clear(&v8->functions);
     pu_path_clear(&v8->shapes.path);
     pu_interner_clear(&v8->shapes.replays);

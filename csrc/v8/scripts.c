@@ -81,10 +81,13 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
         *script = known->script;
         return true;
     }
-    /* A new script's strings are young. If they have not moved after they were read, they were read whole. */
     if (!pu_v8_read_name(functions->heap, now.name, functions->names, &now.script.file) ||
-        !read_lines(functions, now.source, &now.script.lines) || !read_script(functions->heap, pointer, &object) ||
-        pu_v8_word(&object, at->script_source) != now.source || pu_v8_word(&object, at->script_name) != now.name)
+        !read_lines(functions, now.source, &now.script.lines))
+        return false;
+    /* A new script's strings are young. If they have not moved after they were read, they were read whole. */
+    pu_v8_look_afresh(functions->heap);
+    if (!read_script(functions->heap, pointer, &object) || pu_v8_word(&object, at->script_source) != now.source ||
+        pu_v8_word(&object, at->script_name) != now.name)
         return false;
     now.script.is_transient = !is_a_file(functions->names, now.script.file);
     if (known) {

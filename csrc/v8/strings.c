@@ -1,5 +1,4 @@
 /* V8's strings: flat, external, sliced, thin and concatenated, in one or two bytes a character. */
-#include "memory/memory.h"
 #include "v8/heap.h"
 
 /* Bits of a string's instance type. */
@@ -18,7 +17,7 @@ static bool visit_memory(reader *reader, uint64_t address, size_t count, size_t 
     uint8_t chunk[CHUNK_BYTES];
     for (size_t now; count; count -= now, address += now * width) {
         now = PU_MIN(count, sizeof chunk / width);
-        if (!pu_memory_read(reader->heap->memory, address, chunk, now * width))
+        if (!pu_v8_copy(reader->heap, address, chunk, now * width))
             return false;
         reader->visit(reader->context, chunk, now, width);
     }

@@ -3,6 +3,7 @@
  * A unit's witnesses show that it is still where it was loaded. They cannot show that it was there already when an
  * older sample was taken. So a unit starts on probation, during which each frame's own closure must name the same
  * function. Code from `eval` and its like stays on probation, since its successor often looks just like it. */
+#include "memory/memory.h"
 #include "v8/v8.h"
 
 /* A sample may have been taken while the batch before its own was being walked. */
@@ -104,29 +105,44 @@ void pu_v8_forget(pu_resolver *self, void *subject) {
     free(unit);
 }
 
-/* The closure is in the frame or, until it has been pushed, in a register. A candidate proves nothing by itself. */
-static size_t candidate_closures(const pu_v8 *v8, const pu_walk *walk, uint64_t closures[2]) {
-    const pu_registers *registers = &walk->sample->registers;
-    uint64_t slot = walk->fp + (uint64_t)PU_V8_CLOSURE;
-    size_t count = 0;
-    if (pu_walk_knows(walk, walk->arch->fp) && slot >= registers->values[walk->arch->sp])
-        count += pu_sample_word(walk->sample, slot, &closures[count]) == PU_OK;
-    if (walk->entries->count - walk->first_entry <= 1 && registers->known >> v8->layout.closure_register & 1)
-        closures[count++] = registers->values[v8->layout.closure_register];
-    return count;
+typedef struct {
+    uint64_t items[3];
+    size_t count;
+} pointers;
+
+static void add_slot(const pu_walk *walk, int slot, size_t field, pointers *found) {
+    uint64_t address = walk->fp + (uint64_t)slot, object;
+    if (pu_walk_knows(walk, walk->arch->fp) && address >= walk->sample->registers.values[walk->arch->sp] &&
+        pu_sample_word(walk->sample, address, &object) == PU_OK && pu_v8_is_pointer(object))
+        found->items[found->count++] = object - PU_V8_TAG + field;
 }
 
-/* The scavenger may have moved the closure since. That overwrites only its map, until the space is used again. */
-static bool shared_of(pu_v8 *v8, uint64_t closure, uint64_t *shared) {
-    return pu_v8_read_field(&v8->heap, closure, v8->layout.offsets.closure_shared, shared);
+/* The addresses at which the frame may point to its function. None proves anything by itself.
+ *
+ * The closure is in the frame or, until it has been pushed, in a register. If the scavenger has moved it since, only
+ * its map is overwritten until the space is used again. Unoptimized frames also hold a feedback vector, which is never
+ * young, once the function has run for a while. */
+static pointers find_pointers(const pu_v8 *v8, const pu_walk *walk, bool is_optimized) {
+    enum { SHARED_IN_FEEDBACK = 24 };
+    const pu_registers *registers = &walk->sample->registers;
+    const uint8_t in_closure = v8->layout.offsets.closure_shared, closure = v8->layout.closure_register;
+    pointers found = {.count = 0};
+    add_slot(walk, PU_V8_CLOSURE, in_closure, &found);
+    if (walk->entries->count - walk->first_entry <= 1 && registers->known >> closure & 1 &&
+        pu_v8_is_pointer(registers->values[closure]))
+        found.items[found.count++] = registers->values[closure] - PU_V8_TAG + in_closure;
+    if (!is_optimized)
+        add_slot(walk, v8->layout.feedback_slot, SHARED_IN_FEEDBACK, &found);
+    return found;
 }
 
 bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
                                 pu_v8_object *bytecode) {
-    uint64_t closures[2], shared;
-    for (size_t i = 0, count = candidate_closures(v8, walk, closures); i < count; i++)
-        if (shared_of(v8, closures[i], &shared) && pu_v8_load_bytecode(&v8->functions, shared, function, bytecode) &&
-            bytecode->pointer == pointer)
+    const pointers found = find_pointers(v8, walk, false);
+    uint64_t shared;
+    for (size_t i = 0; i < found.count; i++)
+        if (pu_memory_word(v8->heap.memory, found.items[i], &shared) &&
+            pu_v8_load_bytecode(&v8->functions, shared, function, bytecode) && bytecode->pointer == pointer)
             return true;
     return false;
 }
@@ -135,22 +151,23 @@ bool pu_v8_is_on_probation(const pu_v8 *v8, const pu_v8_unit *unit) {
     return unit->function.shared && (unit->function.script.is_transient || is_recent(v8, unit->loaded));
 }
 
-static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t closure) {
+static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t pointer) {
     uint64_t shared;
     pu_v8_function function;
-    if (unit->confirmed == v8->batch && unit->closure == closure)
+    if (unit->pointer == pointer && (unit->confirmed == v8->batch || !unit->function.script.is_transient))
         return true;
-    if (!shared_of(v8, closure, &shared))
+    if (!pu_memory_word(v8->heap.memory, pointer, &shared))
         return false;
     if (shared != unit->function.shared) {
         /* Either the function has moved, or this is another's frame. */
+        pu_v8_look_afresh(&v8->heap);
         if (!pu_v8_load_function(&v8->functions, shared, &function) || function.name != unit->function.name ||
             function.script.lines != unit->function.script.lines)
             return false;
         unit->function.shared = shared;
     }
     unit->confirmed = v8->batch;
-    unit->closure = closure;
+    unit->pointer = pointer;
     return true;
 }
 
@@ -159,11 +176,10 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
         return true;
     /* Where transient code comes and goes within a batch, closures reuse their addresses in step with it. */
     bool is_doubtful = unit->function.script.is_transient && is_churning(v8) && is_recent(v8, unit->loaded);
-    uint64_t closures[2];
-    size_t count = candidate_closures(v8, walk, closures);
+    const pointers found = find_pointers(v8, walk, unit->tier > PU_V8_BASELINE);
     bool confirmed = false;
-    for (size_t i = 0; i < count && !confirmed; i++)
-        confirmed = has_function(v8, unit, closures[i]);
+    for (size_t i = 0; i < found.count && !confirmed; i++)
+        confirmed = has_function(v8, unit, found.items[i]);
     if (unit->seen != v8->batch) {
         unit->seen_before = unit->seen;
         unit->seen = v8->batch;

@@ -41,9 +41,10 @@ typedef struct {
     pu_v8_text text;
     pu_v8_function function;
 
-    /* The batches in which it was loaded, the last two that had a frame of it, and the last to check `closure`. */
+    /* The batches in which it was loaded, the last two that had a frame of it, and the last in which the word at
+     * `pointer` led to its function. */
     uint32_t loaded, seen, seen_before, confirmed;
-    uint64_t closure;
+    uint64_t pointer;
 
     pu_v8_positions positions;
     PU_VECTOR(pu_v8_call) calls;

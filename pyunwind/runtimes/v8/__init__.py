@@ -32,10 +32,10 @@ class V8(Runtime):
                 return
             self._builtins = Builtins(*found)
             self._add_resolvers()
-        copies = self._find_copies()
-        if copies != self._copies:
-            self._copies = copies
-            lib.pu_v8_set_builtin_copies(self._resolver, copies, len(copies))
+            self._find_copies()
+        else:
+            # Reading the mappings takes long in a large heap, so new copies wait until the walker meets one.
+            self._set_copies(self._copies)
 
     def _add_resolvers(self) -> None:
         builtins = self._builtins
@@ -52,15 +52,19 @@ class V8(Runtime):
         }
         self._resolver = lib.pu_v8_create(layout, ffi.new("pu_v8_builtins *", described))
         self.walker.add_resolver(self._resolver)
-        self.walker.add_resolver(lib.pu_v8_create_heap_half(self._resolver))
+        self.walker.add_resolver(lib.pu_v8_create_heap_half(self._resolver), self._find_copies)
 
-    def _find_copies(self) -> list[int]:
+    def _find_copies(self, *_request: int) -> None:
         """An isolate may map the builtins again beside its own code, so that short calls reach them."""
-        code, size, read = self._builtins.code, self._builtins.starts[-1], self.target.memory.read_some
-        return [code] + [
-            mapping.start
-            for mapping in self.target.mappings()
-            if "x" in mapping.permissions
-            and 0 <= mapping.end - mapping.start - size <= LARGEST_PAGE
-            and read(mapping.start, COMPARED_BYTES) == read(code, COMPARED_BYTES)
-        ]
+        size = self._builtins.starts[-1]
+        executable = [mapping for mapping in self.target.mappings() if "x" in mapping.permissions]
+        candidates = [it.start for it in executable if 0 <= it.end - it.start - size <= LARGEST_PAGE]
+        self._set_copies(sorted({self._builtins.code, *self._copies, *candidates}))
+
+    def _set_copies(self, candidates: list[int]) -> None:
+        read = self.target.memory.read_some
+        original = read(self._builtins.code, COMPARED_BYTES)
+        copies = [start for start in candidates if read(start, COMPARED_BYTES) == original]
+        if copies != self._copies:
+            self._copies = copies
+            lib.pu_v8_set_builtin_copies(self._resolver, copies, len(copies))

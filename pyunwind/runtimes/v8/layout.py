@@ -20,13 +20,14 @@ class Release(NamedTuple):
     safepoints_start_with_slot_count: bool = True
     position_flag_bits: int = 1
     initializer_kinds: int = 1
+    feedback_slot: int = -48
     operand_counts: str = ""
     """A digit for each opcode of Maglev's frame translations."""
 
 
 TRANSLATIONS_WITH_BYTECODE = "643321343331003311101111111111111111101111121"
 RELEASES = {
-    (11, 3): Release(20, safepoints_start_with_slot_count=False),
+    (11, 3): Release(20, safepoints_start_with_slot_count=False, feedback_slot=-40),
     (12, 4): Release(
         22, safepoints_start_with_slot_count=False, operand_counts="5333213432103311111111111111111101111121"
     ),
@@ -199,6 +200,7 @@ def describe(target: Target, module: Module) -> dict[str, Any]:
         "deopt": {**deopt, "operand_counts": [int(digit) for digit in release.operand_counts]},
         "position_flag_bits": release.position_flag_bits,
         "initializer_kinds": release.initializer_kinds,
+        "feedback_slot": release.feedback_slot,
         "closure_register": closure,
         "bytecode_register": bytecode,
         "bytecode_offset_register": bytecode_offset,

@@ -1,0 +1,180 @@
+"""Records two programs at 1 kHz on each Node, and checks every sample against the program's source.
+
+python -m benchmarks.node [--seconds 10] [--node 20 24] [--cpu-prof] [graph] [collecting] [tsc]
+
+graph is a workload with a known call graph, in the main thread and a worker. collecting is the same while the collector
+compacts all the time. tsc is the TypeScript compiler checking its own declarations and the DOM's, from start to exit.
+With --cpu-prof, Node profiles itself in the same run, and the functions at the top of both profiles are compared.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from functools import cache
+from itertools import pairwise
+from pathlib import Path
+
+import pyunwind
+from tests.support.runtimes import NODES, node
+from tests.support.workloads import ROOT, Workload, run_pyunwind
+from tests.v8 import graph
+from tests.v8.profiles import stacks_of
+
+RATE = 1000
+TOP = 10
+TYPESCRIPT = ROOT / "build" / "typescript" / "node_modules" / "typescript"
+COMPILER = TYPESCRIPT / "lib" / "_tsc.js"
+
+
+@cache
+def compiler_facts():
+    """For each line, the functions that start on it, and the names that it calls (None if it may call anything)."""
+    if not COMPILER.exists():
+        subprocess.run(
+            ["npm", "install", "--silent", "--prefix", TYPESCRIPT.parents[1], "typescript@5.9.3"], check=True
+        )
+    script = Path(__file__).with_name("programs") / "js_facts.js"
+    facts = json.loads(subprocess.check_output([node(NODES[0]), script, TYPESCRIPT, COMPILER]))
+    starting = defaultdict(list)
+    for function in facts["functions"]:
+        starting[function["first"]].append(function)
+    return starting, {int(line): names for line, names in facts["calls"].items()}
+
+
+def compiler_fault(frames, _complete):
+    """Each line must lie in the function named, and a call of a declared function must be written on its line."""
+    starting, calls = compiler_facts()
+
+    def candidates(frame):
+        return (
+            [it for it in starting[frame.pc] if it["name"] in (frame.name, None)] if frame.file == str(COMPILER) else []
+        )
+
+    for frame in frames:
+        holders = [it for it in candidates(frame) if it["first"] <= (frame.line or frame.pc) <= it["last"]]
+        if frame.file == str(COMPILER) and frame.pc > 1 and not holders:
+            return f"line {frame.line} is not in {frame.name}"
+    for callee, caller in pairwise(frame for frame in frames if frame.kind != "stub"):
+        is_declared = candidates(callee) and all(it["isPlain"] for it in candidates(callee))
+        if is_declared and caller.file == str(COMPILER) and not caller.approximate:
+            allowed = calls.get(caller.line, [])
+            if allowed is not None and callee.name not in allowed:
+                return f"{caller.name} does not call {callee.name} at line {caller.line}"
+    return None
+
+
+def program(name, seconds):
+    """Node's arguments, and the judge of its stacks."""
+    if name == "tsc":
+        compiler_facts()
+        checked = [TYPESCRIPT / "lib" / "typescript.d.ts", TYPESCRIPT / "lib" / "_tsserver.js"]
+        return [
+            COMPILER,
+            "--noEmit",
+            "--strict",
+            "--checkJs",
+            "--lib",
+            "esnext,dom,webworker",
+            *checked,
+        ], compiler_fault
+    flags = ["--stress-compaction"] if name == "collecting" else []
+    return [*flags, graph.SCRIPT, int(name == "graph"), "gc" if flags else "-", seconds], graph.fault
+
+
+def record(command, folder):
+    """The profile and the statistics of a whole run."""
+    profile, statistics = folder / "profile.json", folder / "statistics.json"
+    with Workload(command, ready=None, stdout=subprocess.DEVNULL) as workload:
+        run_pyunwind("record", "-p", workload.pid, "-r", RATE, "-o", profile, "--stats", statistics)
+    return pyunwind.Profile.load(profile), json.loads(statistics.read_text()), workload.pid
+
+
+def judge(profile, fault):
+    wrong, incomplete, problems = 0, 0, Counter()
+    for frames, marker, weight in stacks_of(profile):
+        if found := fault(frames, not marker):
+            wrong += weight
+            problems[f"wrong: {found}"] += weight
+        if marker:
+            incomplete += weight
+            problems[f"{marker} at {frames[-1].name if frames else 'the first frame'}"] += weight
+    return wrong, incomplete, problems
+
+
+def shares(weights):
+    total = sum(weights.values())
+    return Counter({function: weight / total for function, weight in weights.items()})
+
+
+def own_shares(profile):
+    """As Node counts: builtins and C++ belong to the JS function that called them, and the collector to none."""
+    weights = Counter()
+    for frames, _, weight in stacks_of(profile):
+        top = next((frame for frame in frames if frame.language == "js" or frame.category == "GC"), None)
+        if top and top.language == "js":
+            weights[top.name, top.pc] += weight
+    return shares(weights)
+
+
+def nodes_shares(path):
+    profile, weights = json.loads(path.read_text()), Counter()
+    nodes = {it["id"]: it for it in profile["nodes"]}
+    parents = {child: it["id"] for it in profile["nodes"] for child in it.get("children", ())}
+    for leaf, count in Counter(profile["samples"]).items():
+        while leaf in parents and not nodes[leaf]["callFrame"]["url"]:
+            leaf = parents[leaf]
+        if (frame := nodes[leaf]["callFrame"])["url"]:
+            weights[frame["functionName"] or "(anonymous)", frame["lineNumber"] + 1] += count
+    return shares(weights)
+
+
+def compare(ours, theirs):
+    tops = [[function for function, _ in it.most_common(TOP)] for it in (ours, theirs)]
+    widest = max({*tops[0], *tops[1]}, key=lambda function: abs(ours[function] - theirs[function]))
+    yield (
+        f"--cpu-prof: {len(set(tops[0]) & set(tops[1]))} of the top {TOP} agree; "
+        f"widest gap {widest[0]}, {ours[widest]:.1%} against {theirs[widest]:.1%}"
+    )
+    for function in dict.fromkeys(tops[0] + tops[1]):
+        yield f"    {ours[function]:6.1%} {theirs[function]:6.1%}  {function[0]}:{function[1]}"
+
+
+def run(version, name, options, folder):
+    arguments, fault = program(name, options.seconds)
+    flags = ["--cpu-prof", f"--cpu-prof-dir={folder}"] if options.cpu_prof else []
+    profile, statistics, pid = record([node(version), *flags, *arguments], folder)
+    wrong, incomplete, problems = judge(profile, fault)
+    print(
+        f"Node {version} {name}: {statistics['samples']} samples, {statistics['lost']} lost, {wrong:.0f} wrong, "
+        f"{incomplete / profile.total:.2%} incomplete; {statistics['walk_ns'] / statistics['samples'] / 1000:.1f} µs "
+        f"a sample at depth {statistics['frames'] / statistics['samples']:.0f}"
+    )
+    lines = [f"{weight:6.0f} {problem}" for problem, weight in problems.most_common(options.details)]
+    if options.cpu_prof:
+        theirs = nodes_shares(next(folder.glob(f"CPU.*.{pid}.0.*.cpuprofile")))
+        lines += list(compare(own_shares(profile.threads(pid)), theirs))[: None if options.details else 1]
+    print("".join(f"    {line}\n" for line in lines), end="", flush=True)
+    return wrong
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", default=["graph", "collecting", "tsc"])
+    parser.add_argument("--node", type=int, nargs="+", default=NODES)
+    parser.add_argument("--seconds", type=float, default=10, help="how long graph.js runs")
+    parser.add_argument("--cpu-prof", action="store_true")
+    parser.add_argument("--details", type=int, default=0, help="list this many causes of wrong and incomplete stacks")
+    options = parser.parse_args()
+    wrong = 0
+    for version in options.node:
+        for name in options.names:
+            with tempfile.TemporaryDirectory() as folder:
+                wrong += run(version, name, options, Path(folder))
+    return bool(wrong)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
