@@ -27,6 +27,15 @@ static bool is_switch(const search *state, const pu_instruction *instruction) {
            state->hs->machine->has_jump_tables;
 }
 
+/* After a yield sp is loaded from the thread, and this frame's callers are gone. Until then they are there.
+ *   mov rsp, [r15 + entry]      ldr x8, [x28, #entry]
+ *                               mov sp, x8 */
+static bool ends_yield(const search *state, const pu_instruction *instruction) {
+    const pu_effect *effect = &instruction->effects[0];
+    return instruction->effect_count == 1 && effect->value == state->hs->arch->sp && effect->operation != PU_STORE &&
+           effect->base == state->hs->machine->yields_through && state->blob->kind == HS_NATIVE_WRAPPER;
+}
+
 static pu_verdict judge(void *context, uint64_t address, const pu_instruction *instruction) {
     search *state = context;
     const hs_blob *blob = state->blob;
@@ -37,13 +46,7 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
     case PU_FLOW_JUMP: return hs_in_code(blob, instruction->destination) ? PU_PASS : PU_GOAL;
     case PU_FLOW_RETURN:
     case PU_FLOW_INDIRECT_JUMP: return PU_GOAL;
-    /* After a yield sp is loaded from the thread, and this frame's callers are gone. Until then they are there. */
-    default:
-        return instruction->effect_count == 1 && instruction->effects[0].operation == PU_LOAD &&
-                       instruction->effects[0].base == state->hs->machine->thread &&
-                       instruction->effects[0].value == state->hs->arch->sp
-                   ? PU_DEAD_END
-                   : PU_PASS;
+    default: return ends_yield(state, instruction) ? PU_DEAD_END : PU_PASS;
     }
 }
 

@@ -17,6 +17,8 @@ enum {
 /* HotSpot's use of an architecture's registers. */
 typedef struct {
     uint8_t thread, bcp, exception_pc;
+    /* The register that a yield takes its new sp by. */
+    uint8_t yields_through;
     /* Whether compiled methods jump through tables. Without them an indirect jump always leaves the method. */
     bool has_jump_tables;
     /* Whether `mov fp, sp` starts an interpreter frame. Otherwise its fp is set some way above sp. */

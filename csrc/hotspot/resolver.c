@@ -7,9 +7,10 @@ static const hs_machine MACHINES[] = {
     [PU_X86_64] = {.thread = PU_R15,
                    .bcp = PU_R13,
                    .exception_pc = PU_RDX,
+                   .yields_through = PU_R15,
                    .has_jump_tables = true,
                    .interpreter_enters_at_sp = true},
-    [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .reserves_expression_stack = true},
+    [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .yields_through = 8, .reserves_expression_stack = true},
 };
 
 static void join_walker(hs_resolver *hs) {

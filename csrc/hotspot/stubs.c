@@ -49,6 +49,9 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
     case PU_FLOW_JUMP:
         if (hs_in_code(blob, instruction->destination))
             return PU_PASS;
+        /* A thaw only jumps away to report a stack overflow. */
+        if (blob->kind == HS_CONTINUATION_ROUTINES)
+            return PU_DEAD_END;
         return state->follows_jumps && stub_at(state, instruction->destination) ? PU_PASS : PU_FALLBACK;
     case PU_FLOW_INDIRECT_JUMP:
         /* An intrinsic's jump table is followed by its cases. */
@@ -149,7 +152,8 @@ static const char *resolve_thawing(hs_resolver *hs, const pu_walk *walk, const h
     for (size_t i = 0; i < hs->path.effects.count; i++) {
         const pu_effect *effect = &hs->path.effects.items[i];
         has_called |= !memcmp(effect, &PU_CALL_MARK, sizeof *effect);
-        if (effect->value == hs->arch->sp && effect->operation != PU_STORE && effect->base != hs->arch->sp) {
+        if (effect->value == hs->arch->sp && effect->operation != PU_STORE && effect->base != hs->arch->sp &&
+            effect->base != hs->arch->fp) {
             takes_sp = true;
             calls_before = has_called;
         }

@@ -27,7 +27,7 @@ def main():
         fcntl.flock(lock, fcntl.LOCK_EX)
         image.build()
         command = shlex.join(options.command) or whole_proof(options.steps)
-        cross.stage(JDKS if "stepping" in command else ())
+        cross.stage(JDKS if "stepping" in command or "aarch64" in command else ())
         return guest.run(command, options.cpu, options.cores)
 
 

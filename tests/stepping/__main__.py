@@ -2,6 +2,7 @@ import argparse
 import sys
 
 from tests.stepping import jvm
+from tests.stepping.recorders import Situations
 from tests.stepping.report import Report
 
 
@@ -14,6 +15,7 @@ def parse_arguments():
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--program", action="store_true", help="FLAGS are a whole java command line, to step instead")
+    parser.add_argument("--save", metavar="SNAPSHOT", help="keep one register set for each distinct situation")
     parser.add_argument("--show", type=int, default=20, help="how many distinct faults to describe")
     parser.add_argument("flags", nargs="*", metavar="FLAGS", help="for the JVM, after --")
     return parser.parse_args()
@@ -26,8 +28,11 @@ def main():
         if options.program:
             jvm.step_program(options.jdk, report, options.flags, options.steps, options.seed)
         else:
-            with jvm.driven(options.jdk, report, options.workload, options.flags, options.seed) as (stepper, _):
+            with jvm.driven(options.jdk, report, options.workload, options.flags, options.seed) as stepper:
+                situations = options.save and Situations(stepper)
                 stepper.step_marked_calls(options.steps)
+                if situations:
+                    situations.writer.save(options.save)
     finally:
         print(report.summary())
     return bool(report.wrong or report.incomplete)

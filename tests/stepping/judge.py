@@ -69,8 +69,8 @@ class Judge:
         top = next((frame for frame in stack.frames if frame.kind is not Kind.INLINED), None)
         if top and top.kind is Kind.NATIVE:
             return f"native {(top.module or '?').rpartition('/')[2]}"
+        if top and top.kind is Kind.STUB and top.pc == pc:
+            return f"stub {top.name}"
         if self.compilations and (compilation := self.compilations.at(pc)):
             return compilation.compiler
-        if top is None or top.pc != pc:
-            return "code with no frame"
-        return f"stub {top.name}" if top.kind is Kind.STUB else str(top.kind)
+        return str(top.kind) if top and top.pc == pc else "code with no frame"

@@ -3,6 +3,7 @@
 import fcntl
 import hashlib
 import os
+import platform
 import shutil
 import subprocess
 import tempfile
@@ -16,11 +17,16 @@ from tests.stepping.compilations import Compilations
 from tests.stepping.judge import Judge
 from tests.stepping.stepper import Stepper
 from tests.stepping.tracee import Exited, Tracee
+from tests.support.build import compile_c
 from tests.support.bytecode import CallGraph, disassemble
 from tests.support.runtimes import jdk
 
 SOURCES = Path(__file__).parent / "java"
 BUILT = Path(__file__).parents[2] / "build" / "stepping"
+
+
+def jni_headers(version):
+    return [f"-I{jdk(version) / name}" for name in ("include", "include/linux")]
 
 
 def built(version, arch, compiler="gcc"):
@@ -39,22 +45,27 @@ def built(version, arch, compiler="gcc"):
             (folder / "listing").write_text(disassemble(jdk(version) / "bin/javap", folder.glob("*.class")))
         library = folder / arch / "libnatives.so"
         if not library.exists():
-            includes = [f"-I{jdk(version) / name}" for name in ("include", "include/linux")]
             subprocess.run(
-                [compiler, "-O2", "-shared", "-fPIC", *includes, SOURCES / "natives.c", "-o", library], check=True
+                [compiler, "-O2", "-shared", "-fPIC", *jni_headers(version), SOURCES / "natives.c", "-o", library],
+                check=True,
             )
     return folder
 
 
-def driver_flags(version, folder, machine, log):
+def driver_flags(version, folder, arch, log):
     flags = ["-Xbatch", "-Xss512k", "-Xmx128m", "-XX:-UsePerfData", "-XX:+ExplicitGCInvokesConcurrent"]
     flags += ["-XX:+UnlockDiagnosticVMOptions", "-XX:+LogCompilation", f"-XX:LogFile={log}"]
     flags += ["-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*.far*", "-XX:CompileCommand=exclude,*.slow*"]
-    flags += [f"-Djava.library.path={folder / machine.name}", "-cp", folder]
+    flags += [f"-Djava.library.path={folder / arch}", "-cp", folder]
     if version >= 21:
         flags += [f"--add-opens=java.base/{package}=ALL-UNNAMED" for package in ("java.lang", "jdk.internal.vm")]
         flags += ["--enable-native-access=ALL-UNNAMED"]
     return flags
+
+
+def without_sha_instructions(version):
+    """The flag that makes an x86-64 JDK 11 or 17 use AVX2 for SHA-256."""
+    return f"-agentpath:{compile_c(SOURCES / 'hide_sha.c', '-shared', '-fPIC', *jni_headers(version))}"
 
 
 def main_thread(pid):
@@ -71,7 +82,7 @@ def traced(command, wait_until_ready):
         jvm = stack.enter_context(subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0))
         stack.callback(jvm.kill)
         wait_until_ready(jvm)
-        tracee = Tracee(machines.host(), main_thread(jvm.pid))
+        tracee = Tracee(machines.host(), jvm.pid, main_thread(jvm.pid))
         stack.callback(tracee.close)
         stack.enter_context(tracee.on_one_core())
         stack.callback(os.kill, jvm.pid, 9)
@@ -85,15 +96,15 @@ def _expect_ready(jvm):
 
 @contextmanager
 def driven(version, report, workloads=(), flags=(), seed=0):
-    """A stepper for a JVM that runs the workloads, all by default, and the process that it unwinds with."""
-    machine = machines.host()
-    folder = built(version, machine.name)
+    """A stepper for a JVM that runs the workloads, all by default."""
+    arch = platform.machine()
+    folder = built(version, arch)
     scratch = Path(tempfile.mkdtemp())
     log = scratch / "compilations.xml"
     java = [
         jdk(version) / "bin/java",
         f"-XX:ErrorFile={scratch}/crash.log",
-        *driver_flags(version, folder, machine, log),
+        *driver_flags(version, folder, arch, log),
     ]
     with traced([*java, *flags, "Driver", str(seed), *workloads], _expect_ready) as (jvm, tracee, process):
         judge = Judge(CallGraph((folder / "listing").read_text()), Compilations(log))
@@ -101,7 +112,7 @@ def driven(version, report, workloads=(), flags=(), seed=0):
         stepper.disturb = lambda random: jvm.stdin.write(random.choice([b"s"] * 7 + [b"g"]))
         jvm.stdin.write(b"!")
         try:
-            yield stepper, process
+            yield stepper
         except Exited as exit:
             raise AssertionError(f"the JVM ended with {exit}: {jvm.stdout.read().decode()}") from None
         finally:

@@ -79,6 +79,8 @@ class AArch64(Machine):
         return registers["x2"] + 440
 
 
-@cache
+MACHINES = {"x86_64": X86_64, "aarch64": AArch64}
+
+
 def host():
-    return {"x86_64": X86_64, "aarch64": AArch64}[platform.machine()]()
+    return MACHINES[platform.machine()]()

@@ -55,16 +55,20 @@ class Report:
             if self._show:
                 self._show(self.descriptions[-1])
 
-    def summary(self):
-        lines = [f"{count:9} {kind}" for kind, count in sorted(self.kinds.items())]
-        for word, counts in (("wrong", self.wrong), ("incomplete", self.incomplete)):
-            lines += [f"{count:9} {word}: {key}" for key, count in counts.most_common(40)]
-        lines.append(
+    def faults(self):
+        kinds = ("wrong", self.wrong), ("incomplete", self.incomplete)
+        return [f"{count:9} {word}: {key}" for word, counts in kinds for key, count in counts.most_common(40)]
+
+    def totals(self):
+        windows = "".join(f", {count} more {window}" for window, count in self.windows.items())
+        return (
             f"{self.steps} steps in {self.bursts} bursts, through {self.signals} signals: "
-            f"{self.wrong.total()} wrong, {self.incomplete.total()} incomplete"
-            + "".join(f", {count} more {window}" for window, count in self.windows.items())
+            f"{self.wrong.total()} wrong, {self.incomplete.total()} incomplete{windows}"
         )
-        return "\n".join(lines)
+
+    def summary(self):
+        kinds = [f"{count:9} {kind}" for kind, count in sorted(self.kinds.items())]
+        return "\n".join([*kinds, *self.faults(), self.totals()])
 
 
 def describe(tracee, registers, stack, trail):

@@ -103,28 +103,26 @@ class Stepper:
         self._visits = Counter()
 
     def burst(self, most):
-        """Steps until the next mark, or until the code has become too familiar."""
+        """Steps until the end mark, or until the code has become too familiar."""
         self.judge.start_burst()
         self.report.bursts += 1
-        burst, pc, stale = Burst(self), self.tracee.machine.pc, 0
-        in_native, native_allowance = 0, self._native_allowance()
-        disturb_at = self.random.randrange(600) if self.disturb else None
+        burst, pc, stale, in_native = Burst(self), self.tracee.machine.pc, 0, 0
+        # Most native code is left to run. Now and then it is all stepped, which also leads into its calls of Java.
+        thorough, native_steps = self.random.random() < 0.12, self.random.choice((15, 15, 40, 150))
+        disturb_at = self.random.randrange(600) if self.disturb and self.random.random() < 0.3 else None
         for count in range(most):
             burst.look()
-            if count == disturb_at and self.random.random() < 0.5:
+            if count == disturb_at:
                 self.disturb(self.random)
-            self._visits[burst.registers[pc]] += 1
-            stale = stale + 1 if self._visits[burst.registers[pc]] > 3 else 0
+            visits = self._visits[burst.registers[pc]] = self._visits[burst.registers[pc]] + 1
+            stale = stale + 1 if visits > 3 and not thorough else 0
             in_native = in_native + 1 if burst.code.startswith("native ") and burst.code != "native wrapper" else 0
-            if in_native > (8 if stale > 8 else native_allowance):
-                in_native, native_allowance = 0, self._native_allowance()
+            if in_native > (8 if stale > 8 else 1200 if thorough else native_steps):
+                in_native = 0
                 if not burst.leave_native_code():
                     return
             elif stale > 350 or not burst.step():
                 return
-
-    def _native_allowance(self):
-        return self.random.choice((15, 15, 15, 40, 40, 150, 1000))
 
     def step_marked_calls(self, steps):
         """Steps each call that the driver marks and, now and then, from a random moment of the warm-up after it."""

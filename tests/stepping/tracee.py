@@ -22,8 +22,8 @@ class Exited(Exception):
 
 
 class Tracee:
-    def __init__(self, machine, tid):
-        self.machine, self.tid = machine, tid
+    def __init__(self, machine, pid, tid):
+        self.machine, self.pid, self.tid = machine, pid, tid
         self._values = (ctypes.c_uint64 * len(machine.registers))()
         self._view = memoryview(self._values).cast("B").cast("Q")
         self._vector = (ctypes.c_uint64 * 2)(ctypes.addressof(self._values), ctypes.sizeof(self._values))
