@@ -3,7 +3,7 @@ from glob import glob
 
 from setuptools import Extension, setup
 
-JEMALLOC = "csrc/preload/jemalloc.c"
+OPERATORS, JEMALLOC = "csrc/preload/operators.c", "csrc/preload/jemalloc.c"
 
 
 def hook(name, sources):
@@ -22,8 +22,12 @@ def hook(name, sources):
     )
 
 
-sources = sorted(set(glob("csrc/preload/*.c")) - {JEMALLOC})
+sources = sorted(set(glob("csrc/preload/*.c")) - {OPERATORS, JEMALLOC})
 setup(
     cffi_modules=["pyunwind/_core/build.py:builder"],
-    ext_modules=[hook("hook", sources), hook("jemalloc_hook", [*sources, JEMALLOC])],
+    ext_modules=[
+        hook("hook", sources),
+        hook("operators_hook", [*sources, OPERATORS]),
+        hook("jemalloc_hook", [*sources, OPERATORS, JEMALLOC]),
+    ],
 )

@@ -21,7 +21,12 @@ install_missing() {
     ((EUID == 0)) || as_root=(sudo)
     local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
     "${apt[@]}" update
-    "${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null
+    apt+=(install -y --no-install-recommends)
+    "${apt[@]}" "${missing[@]}" >/dev/null && return 0
+    # Another release or distribution lacks some of these names. What needs them is then skipped, or fails under CI.
+    for wanted in "${missing[@]}"; do
+        "${apt[@]}" "$wanted" >/dev/null || echo "Going on without $wanted" >&2
+    done
 }
 
 # Builds the checkout in place and installs it, with these extras, into .venv, which then leads the PATH.

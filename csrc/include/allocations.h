@@ -6,7 +6,7 @@
 enum { PU_TOKEN_BYTES = 32 };
 
 /* Whether the program's allocations pass through the hook. */
-typedef enum { PU_HOOK_SEES_ALL, PU_HOOK_MISSES_JEMALLOC, PU_HOOK_BYPASSED } pu_coverage;
+typedef enum { PU_HOOK_SEES_ALL, PU_HOOK_MISSES_NEW, PU_HOOK_BYPASSED } pu_coverage;
 
 typedef struct pu_ring_reader pu_ring_reader;
 

@@ -72,8 +72,8 @@ void *pu_resize(void *(*resize)(void *block, size_t size, int flags), void *bloc
 /* Lets the recorder walk what is pending, before code or the whole process goes away. */
 void pu_settle(void);
 
-/* jemalloc.c, in the variant that has it. */
-extern bool pu_wraps_jemalloc;
+/* operators.c, in the variants that have it. */
+extern bool pu_wraps_operators;
 
 /* lookup.c: the definition that the hook hides. NULL only while the same thread is already looking one up. */
 void *pu_next_definition(const char *name);

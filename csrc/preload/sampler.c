@@ -10,7 +10,7 @@
 #include "preload/hook.h"
 
 THREAD_LOCAL uint64_t pu_bytes_to_sample;
-__attribute__((weak)) bool pu_wraps_jemalloc;
+__attribute__((weak)) bool pu_wraps_operators;
 
 static THREAD_LOCAL struct {
     uint64_t random;
@@ -140,13 +140,19 @@ static void finish(void *unused) {
 
 int __cxa_atexit(void (*function)(void *), void *argument, void *library);
 
+static void *library_defining(const char *name) {
+    Dl_info found;
+    void *definition = dlsym(RTLD_NEXT, name);
+    return definition && dladdr(definition, &found) ? found.dli_fbase : NULL;
+}
+
 static pu_coverage find_coverage(void) {
     if (!sees_allocations())
         return PU_HOOK_BYPASSED;
-    bool misses_jemalloc = dlsym(RTLD_NEXT, "mallocx") && !pu_wraps_jemalloc;
+    bool misses_new = !pu_wraps_operators && library_defining("_Znwm") == library_defining("malloc");
     /* A failed look-up leaves a message that the program would take for its own. */
     dlerror();
-    return misses_jemalloc ? PU_HOOK_MISSES_JEMALLOC : PU_HOOK_SEES_ALL;
+    return misses_new ? PU_HOOK_MISSES_NEW : PU_HOOK_SEES_ALL;
 }
 
 __attribute__((constructor)) static void start(void) {

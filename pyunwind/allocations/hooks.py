@@ -12,6 +12,9 @@ from elftools.elf.elffile import ELFFile
 
 from pyunwind.errors import UnsupportedError
 
+VARIANTS = {"jemalloc": "jemalloc_hook", "tcmalloc": "operators_hook", "mimalloc": "operators_hook"}
+"""For the allocators that have ways in besides malloc."""
+
 
 class Linkage(NamedTuple):
     machine: tuple[str, int]
@@ -55,8 +58,9 @@ def preload_for(name: str) -> str:
     program = linkage(shutil.which(name) or name)
     if program:
         check_loadable(name, program)
-    uses_jemalloc = any("jemalloc" in library for library in [preloaded, *(program.libraries if program else [])])
-    spec = find_spec(f"{__package__}.{'jemalloc_hook' if uses_jemalloc else 'hook'}")
+    libraries = " ".join([preloaded, *(program.libraries if program else [])])
+    variant = next((variant for allocator, variant in VARIANTS.items() if allocator in libraries), "hook")
+    spec = find_spec(f"{__package__}.{variant}")
     if not spec or not spec.origin:
         raise UnsupportedError("this pyunwind was built without its allocation hook; install it again")
     if re.search(r"[\s:]", spec.origin):

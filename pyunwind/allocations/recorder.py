@@ -137,8 +137,8 @@ class AllocationRecorder:
             )
         if lib.PU_HOOK_BYPASSED in seen:
             warnings.warn("a child process has its own malloc, so its allocations are not recorded", stacklevel=1)
-        if lib.PU_HOOK_MISSES_JEMALLOC in seen:
-            message = "new, delete and mallocx were not seen; put the program's jemalloc in LD_PRELOAD and record again"
+        if lib.PU_HOOK_MISSES_NEW in seen:
+            message = "C++'s new and delete were not seen; put the program's allocator in LD_PRELOAD and record again"
             warnings.warn(message, stacklevel=1)
 
     def wait(self, timeout: float | None = None) -> bool:

@@ -13,8 +13,8 @@ def leaks_program(*flags):
     return compile_c(HERE / "leaks.c", "-rdynamic", "-fno-builtin", "-fno-optimize-sibling-calls", *flags)
 
 
-def jemalloc():
-    return str(next(Path("/usr/lib").glob("*/libjemalloc.so.2"), None) or missing("jemalloc"))
+def allocator_library(name):
+    return str(next(Path("/usr/lib").glob(f"*/lib{name}.so.?"), None) or missing(name))
 
 
 def record_words(folder, command, interval=0, options=()):

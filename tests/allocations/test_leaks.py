@@ -6,10 +6,11 @@ import sys
 
 import pytest
 
-from tests.allocations.recording import HERE, jemalloc, leaks_program, record_allocations, totals
+from tests.allocations.recording import HERE, allocator_library, leaks_program, record_allocations, totals
 from tests.support.build import compile_c, java_command
 from tests.support.runtimes import node
 
+ALLOCATORS = ["libc", "jemalloc", "tcmalloc_minimal", "mimalloc"]
 EACH = {
     "leak_malloc": 10_000,
     "leak_calloc": 20_000,
@@ -33,9 +34,9 @@ def sampled(size, interval):
     return pytest.approx(size, abs=6 * math.sqrt(size * interval))
 
 
-@pytest.mark.parametrize("allocator", ["libc", "jemalloc"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_every_allocator_call_is_counted_to_the_byte(tmp_path, allocator):
-    environment = {**os.environ, "LD_PRELOAD": jemalloc()} if allocator == "jemalloc" else None
+    environment = {**os.environ, "LD_PRELOAD": allocator_library(allocator)} if allocator != "libc" else None
     profile, stats = record_allocations(tmp_path, [leaks_program(), "each"], env=environment)
     assert leaks(profile) == EACH
     assert {row.name: row.self for row in profile.functions() if row.name in EACH} == EACH
@@ -54,13 +55,13 @@ def test_sampling_is_unbiased_for_every_size(tmp_path):
     assert stats["samples"] < 50_000
 
 
-@pytest.mark.parametrize("allocator", ["libc", "jemalloc"])
+@pytest.mark.parametrize("allocator", ALLOCATORS)
 def test_new_and_delete_are_seen(tmp_path, allocator):
-    flags = ["-Wl,--no-as-needed", jemalloc()] if allocator == "jemalloc" else []
+    flags = ["-Wl,--no-as-needed", allocator_library(allocator)] if allocator != "libc" else []
     profile, _ = record_allocations(tmp_path, [compile_c(HERE / "operators.cc", "-std=c++17", *flags, compiler="g++")])
-    assert leaks(profile) == {"leak_new": 3548} | ({"leak_mallocx": 4000} if flags else {})
+    assert leaks(profile) == {"leak_new": 3548} | ({"leak_mallocx": 4000} if allocator == "jemalloc" else {})
     assert "tidy" not in totals(profile)
-    assert totals(profile.summary("allocated"))["tidy"] == 3348 + 100 * bool(flags)
+    assert totals(profile.summary("allocated"))["tidy"] == 3348 + 100 * (allocator == "jemalloc")
 
 
 @pytest.mark.parametrize("version", [8, 17, 25])

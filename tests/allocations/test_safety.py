@@ -6,7 +6,14 @@ import signal
 
 import pytest
 
-from tests.allocations.recording import leaks_program, record_allocations, record_words, results, totals
+from tests.allocations.recording import (
+    allocator_library,
+    leaks_program,
+    record_allocations,
+    record_words,
+    results,
+    totals,
+)
 from tests.allocations.test_leaks import EACH, leaks
 from tests.support.build import compile_c
 from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind
@@ -112,3 +119,15 @@ def test_attaching_is_refused_with_the_reason(tmp_path):
     with Workload([leaks_program(), "floods"]) as workload:
         done = run_pyunwind("record", "-e", "alloc", "-p", workload.pid, "-o", tmp_path / "out.json", status=2)
     assert "-- COMMAND" in done.stderr
+
+
+def test_an_allocator_that_a_script_hides_gets_a_warning(tmp_path):
+    program = leaks_program("-Wl,--no-as-needed", allocator_library("jemalloc"))
+    done = run_pyunwind(*record_words(tmp_path, ["sh", "-c", f"exec {program} deep"]))
+    assert "new and delete were not seen" in done.stderr
+    assert "not seen" not in run_pyunwind(*record_words(tmp_path, [program, "deep"])).stderr
+
+
+def test_a_plain_script_has_no_such_warning_and_keeps_its_output(tmp_path):
+    done = run_pyunwind(*record_words(tmp_path, ["sh", "-c", "echo a b | tr a-z A-Z"], options=["--subprocesses"]))
+    assert (done.stdout, "not seen" in done.stderr) == ("A B\n", False)
