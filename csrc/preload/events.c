@@ -84,7 +84,7 @@ void pu_write_event(pu_ring *ring, pu_event_kind kind, const void *block, size_t
                         .registers = registers};
     prctl(PR_GET_NAME, event->thread_name);
     event->length = (uint32_t)sizeof *event + copy_stack(event->tid, registers.values[SP], event + 1, stack_size);
-    uint64_t end = ring->written += event->length;
+    uint64_t end = atomic_fetch_add(&ring->written, event->length) + event->length;
     if (held && !pu_channel_wait(ring, end))
         event->held = false;
 }

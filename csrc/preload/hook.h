@@ -83,7 +83,8 @@ void *pu_next_definition(const char *name);
     ({                                                                                                                 \
         static __typeof__(function) *_Atomic next_;                                                                    \
         __typeof__(function) *found_ = atomic_load_explicit(&next_, memory_order_relaxed);                             \
-        LIKELY(found_) ? found_ : (next_ = (__typeof__(function) *)pu_next_definition(#function));                     \
+        LIKELY(found_) ? found_                                                                                        \
+                       : (found_ = (__typeof__(function) *)pu_next_definition(#function), next_ = found_, found_);     \
     })
 
 #pragma GCC visibility pop
