@@ -33,8 +33,14 @@ install_missing() {
 install_pyunwind() {
     [[ -x .venv/bin/pip ]] || python3 -m venv .venv
     export PATH="$PWD/.venv/bin:$PATH"
+    local extras=${1:-} stamp=.venv/installed-extras
+    if grep -qs "$extras" $stamp && compgen -G 'pyunwind/_core/*.so' >/dev/null &&
+        [[ -z $(find csrc setup.py pyproject.toml pyunwind/_core/build.py -newer $stamp) ]]; then
+        return 0
+    fi
     echo "Building pyunwind in .venv" >&2
-    pip install -q --disable-pip-version-check -e ".${1:+[$1]}"
+    pip install -q --disable-pip-version-check -e ".${extras:+[$extras]}"
+    echo "$extras" >$stamp
 }
 
 install_test_packages() {

@@ -7,8 +7,8 @@ typedef enum {
     PU_NO_LANDMARK,
     PU_SIGNAL_RETURN, /* the kernel's signal frame is at sp */
     PU_AFTER_CLONE, /* the new thread's first frame if the system call gave 0, and otherwise a function with no frame */
-    PU_THREAD_START,   /* a thread's first frame */
-    PU_LAZY_BINDING,   /* 16 bytes are pushed, and the link register is intact */
+    PU_THREAD_START, /* a thread's first frame */
+    PU_LAZY_BINDING, /* 16 bytes are pushed, and the link register is intact */
     PU_NO_FRAME,
     PU_AT_SYSTEM_CALL, /* where a blocked thread waits */
 } pu_landmark;
