@@ -128,7 +128,8 @@ class Profile:
 
     def language(self, language: str) -> "Profile":
         """Hide the frames of every language but this: java, js, python or native."""
-        return Profile(transforms.keep_only(self.selection, names.language(self.selection.calls, language)))
+        functions = names.language(self.selection.calls, language)
+        return Profile(transforms.keep_language(self.selection, functions, language.lower()))
 
     def generated(self, mode: str = "label") -> "Profile":
         """Show unnamed generated code as one "label", "merge" it into its JS function, or "keep" its addresses."""

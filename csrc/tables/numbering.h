@@ -1,5 +1,7 @@
 /* A hash index that numbers keys in order of arrival. The keys stay in the caller's columns: a slot holds only a hash
- * and a row. The caller keeps the number of rows below INT32_MAX. */
+ * and a row. The caller keeps the number of rows below INT32_MAX.
+ *
+ * The containers in base/ abort without memory. Here a file decides the size, so running out must be an error. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>

@@ -39,6 +39,8 @@ def titled(row: "FunctionWeight") -> str:
 
 
 def print_functions(profile: "Profile", rows: Sequence["FunctionWeight"], title: str) -> None:
+    from pyunwind.tables.signatures import readable
+
     titles = list(map(titled, rows))
     seen: dict[str, set[str]] = {}
     for text, row in zip(titles, rows, strict=True):
@@ -49,7 +51,7 @@ def print_functions(profile: "Profile", rows: Sequence["FunctionWeight"], title:
         (
             [
                 *(cell for weight in (row.self, row.total) for cell in (amount(weight), f"{weight / total:.1%}")),
-                f"{text}  {row.signature}".rstrip() if len(seen[text]) > 1 else text,
+                f"{text}  {readable(row.signature)}".rstrip() if len(seen[text]) > 1 else text,
             ]
             for text, row in zip(titles, rows, strict=True)
         ),

@@ -107,8 +107,9 @@ def read(document: dict[str, Any]) -> Selection:
     origin_ms = 0 if EXTENSION in meta else meta.get("profilingStartTime", 0)
     samples = Samples.of([]).extended(*(read_samples(table, index, origin_ms) for index, table in enumerate(tables)))
     if metadata.event != "alloc":
-        return assemble(calls, threads, replace(samples, address=column(0, np.uint64, len(samples))), metadata)
-    if tables and all(EXTENSION in table for table in tables):
+        samples = replace(samples, address=column(0, np.uint64, len(samples)))
+    elif tables and all(EXTENSION in table for table in tables):
         # Times can tie, and whether a free came before or after the next use of its address matters.
         samples = samples.take(np.argsort(np.concatenate([numbers(table[EXTENSION]["rawRow"]) for table in tables])))
-    return transforms.choose_summary(assemble(calls, threads, samples, metadata), meta[EXTENSION]["summary"])
+    selection = assemble(calls, threads, samples, metadata, literal_categories=True)
+    return transforms.choose_summary(selection, meta[EXTENSION]["summary"]) if selection.is_allocations else selection

@@ -12,7 +12,7 @@ import numpy as np
 
 from pyunwind.formats.large_json import dumps
 from pyunwind.formats.strings import Strings
-from pyunwind.tables import KINDS, Calls, trees
+from pyunwind.tables import KINDS, Calls, signatures, trees
 from pyunwind.tables.arrays import Column, plain, plain_number
 from pyunwind.tables.diff import Comparison
 from pyunwind.tables.selection import Selection
@@ -28,18 +28,21 @@ def tree_data(calls: Calls, sampled: Column, categories: Strings) -> tuple[dict[
     label = calls.frames.function * len(KINDS) + calls.frames.kind
     tree = trees.merge(calls.stacks.parent, label[calls.stacks.frame])
     functions, places = calls.functions, Strings()
+    stack_category, names = calls.stack_categories()
+    category = np.zeros(len(tree.parent), np.int32)
+    category[tree.moved] = np.array(categories.number(names))[stack_category]
     data = {
         "kinds": list(map(str, KINDS)),
         "names": list(map(printable, functions.name)),
-        "functionCategory": np.where(functions.category == "", -1, categories.number(functions.category)),
         "functionFile": places.number(functions.file),
         "functionModule": places.number(functions.module),
-        "functionSignature": places.number(functions.signature),
+        "functionSignature": places.number(map(signatures.readable, functions.signature)),
         "functionLine": functions.start_line,
         "places": list(map(printable, places)),
         "categories": list(map(printable, categories)),
         "parentOffset": np.arange(len(tree.parent)) - tree.parent,
         "label": tree.label,
+        "category": category,
     }
     return data, tree.moved[kept[sampled]]
 

@@ -27,6 +27,7 @@ WRITE_ONLY = "which pyunwind writes but does not read; use the .json.gz file of 
 OTHER_FILES = [
     (rb"\s*\Z", "empty; record it again"),
     (rb"\x7fELF", "an ELF program or core file; `pyunwind dump` reads core files"),
+    (rb"pyunwind snapshot\n", "a snapshot of stacks; `pyunwind dump` reads those"),
     (rb"FLR\0", "a Java Flight Recorder file; convert it to collapsed stacks with jfrconv"),
     (rb"PERFILE2", "a perf.data file; convert it with `perf script | stackcollapse-perf.pl`"),
     (rb"JAVA PROFILE", f"a Java heap dump; {READABLE}"),

@@ -79,7 +79,13 @@ def mark_incomplete(calls: Calls, stack: Column, reasons: Column | None) -> tupl
 
 
 def assemble(
-    calls: Calls, threads: Sequence[Thread], samples: Samples, metadata: Metadata, reasons: Column | None = None
+    calls: Calls,
+    threads: Sequence[Thread],
+    samples: Samples,
+    metadata: Metadata,
+    reasons: Column | None = None,
+    *,
+    literal_categories: bool = False,
 ) -> Selection:
     """All of a recording. Samples may come in any order, and the other tables may repeat rows."""
     validate(calls, threads, samples, metadata)
@@ -88,7 +94,7 @@ def assemble(
     samples = replace(samples, stack=stack)
     if np.any(samples.time_ns[1:] < samples.time_ns[:-1]):
         samples = samples.take(np.argsort(samples.time_ns, kind="stable"))
-    stack_category, categories = calls.stack_categories()
+    stack_category, categories = calls.stack_categories(literally=literal_categories)
     recording = Recording(
         [Thread(int(pid), int(tid), encodable(name)) for pid, tid, name in threads],
         samples,

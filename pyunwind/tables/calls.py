@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from pyunwind.frames import Kind
+from pyunwind.frames import Category, Kind
 from pyunwind.tables import trees
 from pyunwind.tables.arrays import Column, distinct_rows, distinct_values, lookup
 from pyunwind.tables.columns import KINDS, UNCATEGORISED, Frames, Functions, Stacks
+
+SERVICES = {Category.GC.value, Category.JIT_COMPILER.value}
+SHARED = {Category.JVM.value, Category.NATIVE.value}
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +42,18 @@ class Calls:
         functions: Column = self.frames.function[self.stacks.frame]
         return functions
 
-    def stack_categories(self) -> tuple[Column, list[str]]:
-        """The category of each stack, as an index into the list of names."""
+    def stack_categories(self, *, literally: bool = False) -> tuple[Column, list[str]]:
+        """The category of each stack, as an index into the list of names.
+
+        That is its youngest frame's. But the collector and the compiler spend much of their time in code that the whole
+        runtime shares, so such frames count for them when they are the caller, unless categories are taken `literally`.
+        """
         numbers, names = distinct_values([UNCATEGORISED, *self.functions.category])
         own = np.where(self.functions.category == "", -1, numbers[1:])[self.stack_functions()]
+        if not literally and any(is_service := [name in SERVICES for name in names]):
+            is_shared = lookup(np.array([name in SHARED for name in names]), own, False)
+            caller = trees.inherit(self.stacks.parent, np.where(is_shared, -1, own))
+            own[is_shared & lookup(np.array(is_service), caller, False)] = -1
         return trees.inherit(self.stacks.parent, own).clip(min=0), names
 
     def with_frames(self, functions: Functions, kind: Kind = Kind.LABEL) -> tuple["Calls", Column]:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyunwind.errors import Error, UsageError
-from pyunwind.tables import generated
+from pyunwind.tables import generated, signatures
 from pyunwind.tables.arrays import Column, sums, texts
 from pyunwind.tables.calls import Calls
 from pyunwind.tables.columns import Functions, Stacks
@@ -90,7 +90,10 @@ class Comparison:
 
 def places(functions: Functions) -> list[str]:
     columns = zip(functions.file, functions.module, functions.signature, strict=True)
-    return [f"{os.path.basename(file or module)} {signature}".strip() for file, module, signature in columns]
+    return [
+        f"{os.path.basename(file or module)} {signatures.readable(signature)}".strip()
+        for file, module, signature in columns
+    ]
 
 
 def matched_functions(before: Functions, after: Functions) -> Functions:

@@ -38,19 +38,19 @@ def drop(selection: Selection, functions: Column) -> Selection:
     return selection.keeping(trees.nearest(selection.calls.stacks.parent, calls_of(selection, functions)) < 0)
 
 
-def merge(selection: Selection, functions: Column) -> Selection:
-    """A stack of nothing but these functions keeps its weight, under a label."""
+def merge(selection: Selection, functions: Column, label: str = NO_FRAMES) -> Selection:
+    """A stack of nothing but these functions keeps its weight, under `label`."""
     stacks = selection.calls.stacks
     calls, moved = selection.calls.rewired(stacks.parent, np.where(calls_of(selection, functions), -1, stacks.frame))
     if (emptied := moved < 0).any():
-        calls, moved[emptied] = calls.under_label(NO_FRAMES, moved[emptied])
+        calls, moved[emptied] = calls.under_label(label, moved[emptied])
         return selection.reshaped(calls, moved).reshaped(*calls.deduplicated())
     return selection.reshaped(calls, moved)
 
 
-def keep_only(selection: Selection, functions: Column) -> Selection:
+def keep_language(selection: Selection, functions: Column, language: str) -> Selection:
     is_marker = np.array([name.startswith(INCOMPLETE_PREFIX) for name in selection.calls.functions.name], bool)
-    return merge(selection, ~(functions | is_marker))
+    return merge(selection, ~(functions | is_marker), f"[no {language} frames]")
 
 
 def collapse_recursion(selection: Selection, functions: Column) -> Selection:

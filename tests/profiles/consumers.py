@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from functools import cache
 
@@ -33,15 +34,32 @@ class Pq:
 
     def __init__(self, folder):
         script = npm_package("@firefox-devtools/profiler-cli") / "dist" / "profiler-cli.js"
-        self.command = [*OFFLINE, runtimes.fetched("node24", "nodejs=24") / "bin" / "node", script]
+        self.command = [*OFFLINE, runtimes.node(24), script]
         self.environment = {**os.environ, "PROFILER_CLI_SESSION_DIR": folder, "PROFILER_CLI_NO_SYMBOLICATE": "1"}
 
     def run(self, *words):
         # Node cuts a long output short when it exits while a pipe is full.
         with tempfile.TemporaryFile() as output:
-            subprocess.run([*self.command, *words], env=self.environment, stdout=output, check=True, timeout=120)
+            subprocess.run(
+                [*self.command, *words, "--session", "test"],
+                env=self.environment,
+                stdout=output,
+                check=True,
+                timeout=120,
+            )
             output.seek(0)
             return output.read()
+
+    def load(self, path):
+        """pq gives its daemon half a second to start. On a busy machine it fails, and the daemon goes on starting."""
+        deadline, words = time.monotonic() + 120, ("load", path)
+        while True:
+            try:
+                return self.run(*words)
+            except subprocess.CalledProcessError:
+                if time.monotonic() > deadline:
+                    raise
+                words = ("status",)
 
     def samples(self, view, threads, *options):
         handles = ",".join(f"t-{index}" for index in threads)
@@ -66,8 +84,8 @@ class Pq:
 def pq(path):
     with tempfile.TemporaryDirectory() as folder:
         session = Pq(folder)
-        session.run("load", path)
         try:
+            session.load(path)
             yield session
         finally:
             session.run("stop")

@@ -88,7 +88,9 @@ def build(samples, event="cpu", **metadata):
 
 
 def category_of(stack):
-    return next((call.category for call in reversed(stack) if call.category), "Other")
+    categories = [call.category for call in reversed(stack) if call.category]
+    caller = next((category for category in categories if category not in ("native", "JVM")), None)
+    return caller if caller in ("GC", "JIT compiler") else next(iter(categories), "Other")
 
 
 def positions(stack, name):
@@ -104,8 +106,8 @@ def shown(stack):
     return without_runs(stack, lambda name: name == GENERATED)
 
 
-def hiding(stack, hides):
-    return tuple(call for call in stack if not hides(call)) or (Call("[no frames]"),)
+def hiding(stack, hides, label="[no frames]"):
+    return tuple(call for call in stack if not hides(call)) or (Call(label),)
 
 
 def collapse_recursion(stack, name=None):
@@ -133,7 +135,9 @@ STACK_TRANSFORMS = {
     "focus": lambda stack, name: stack[positions(stack, name)[0] :] if positions(stack, name) else None,
     "drop": lambda stack, name: None if positions(stack, name) else stack,
     "merge": lambda stack, name: hiding(stack, lambda call: call.name == name),
-    "language": lambda stack, language: hiding(stack, lambda call: call.language != language),
+    "language": lambda stack, language: hiding(
+        stack, lambda call: call.language != language, f"[no {language} frames]"
+    ),
     "collapse_recursion": collapse_recursion,
     "collapse_library": collapse_library,
     "generated": generated,

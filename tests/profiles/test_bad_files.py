@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from pyunwind import Profile
 from pyunwind.errors import FormatError
+from pyunwind.target.snapshot.container import MAGIC
 from tests.profiles.model import CALLS, Sample, build, seeded
 
 GOOD = Path(__file__).with_name("version-1-alloc.json").read_bytes()
@@ -29,6 +30,7 @@ def refusal(path, content):
     [
         (b"", "it is empty"),
         (b"\x7fELF\x02\x01", "ELF"),
+        (MAGIC, "a snapshot"),
         (b"FLR\0\0\x02", "Java Flight Recorder"),
         (b"PERFILE2h\0", "perf.data"),
         (b"java 12/13 [001] 5.250: 1000 cpu-clock:\n\t 7f00 main (/bin/app)\n", "perf script"),

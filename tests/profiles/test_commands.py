@@ -39,6 +39,13 @@ def test_report_prints_the_top_functions(run):
     ]
 
 
+def test_overloads_are_told_apart_by_their_parameters(run):
+    signatures = ["(Ljava/util/Map$Entry;[[JZ)Ljava/lang/String;", "()V", "(char const*)"]
+    build([Sample((Call("put", signature=signature),)) for signature in signatures]).save("in.json")
+    rows = run("report in.json").splitlines()[2:]
+    assert [row.partition("put  ")[2] for row in rows] == ["(Map$Entry, long[][], boolean)", "()", "(char const*)"]
+
+
 def test_report_prints_a_tree_heaviest_first(run):
     assert run("report in.collapsed --by tree --min-percent 50").splitlines()[1:] == [
         "total       %  self  function",

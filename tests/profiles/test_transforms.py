@@ -50,6 +50,13 @@ def test_siblings_and_runs_of_generated_code_are_one_node_unless_kept():
     assert lines(profile.generated("keep")) == {"loop;0x1000;0x2000": 1, "loop;0x2000": 1, "main;0x1000": 1}
 
 
+def test_shared_code_counts_for_the_compiler_that_calls_it():
+    categories = {"compile": "JIT compiler", "iterate": "JVM", "malloc": "native", "fault": "kernel", "run": "Java"}
+    stacks = {"compile;iterate": 1, "compile;iterate;malloc": 2, "compile;fault": 4, "compile;run;iterate": 8}
+    samples = [Sample([Call(n, category=categories[n]) for n in s.split(";")], weight) for s, weight in stacks.items()]
+    assert build(samples).categories() == {"JIT compiler": 3, "kernel": 4, "JVM": 8}
+
+
 def test_keeping_one_language_keeps_the_mark_of_an_incomplete_stack():
     profile = build([Sample((Call("[incomplete: truncated]"), CALLS[0], CALLS[4]))])
     assert lines(profile.language("java")) == {"[incomplete: truncated];A.run": 1}

@@ -10,12 +10,10 @@ const ROOT = data.label.length; // one more node, the parent of the roots
 const nodeFunction = Int32Array.from(data.label, (label) => Math.floor(label / data.kinds.length));
 const nodeKind = Uint8Array.from(data.label, (label) => label % data.kinds.length);
 const parentOf = Int32Array.from(data.parentOffset, (offset, node) => (offset > node ? ROOT : node - offset));
-const nodeCategory = new Int32Array(ROOT + 1);
+const nodeCategory = data.category;
 const firstChild = new Int32Array(ROOT + 1).fill(-1);
 const nextSibling = new Int32Array(ROOT);
 for (let node = 0; node < ROOT; node++) {
-  const own = data.functionCategory[nodeFunction[node]];
-  nodeCategory[node] = own >= 0 ? own : nodeCategory[parentOf[node]];
   nextSibling[node] = firstChild[parentOf[node]];
   firstChild[parentOf[node]] = node;
 }
