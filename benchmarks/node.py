@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from functools import cache
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from pathlib import Path
 
 import pyunwind
@@ -110,11 +110,13 @@ def shares(weights):
 
 
 def own_shares(profile):
-    """As Node counts: builtins and C++ belong to the JS function that called them, and the collector to none."""
+    """As Node counts. Builtins and C++ belong to the JS function that called them, and the collector to none. Node
+    resolves inlined functions only at calls, and has stopped by the time that it writes its profile."""
     weights = Counter()
     for frames, _, weight in stacks_of(profile):
-        top = next((frame for frame in frames if frame.language == "js" or frame.category == "GC"), None)
-        if top and top.language == "js":
+        running = dropwhile(lambda frame: frame.kind == "inlined", frames)
+        top = next((frame for frame in running if frame.language == "js" or frame.category == "GC"), None)
+        if top and top.language == "js" and not any("RunAtExit" in frame.name for frame in frames):
             weights[top.name, top.pc] += weight
     return shares(weights)
 

@@ -6,8 +6,8 @@
 #include "v8/v8.h"
 
 enum { ALIGNMENT = 32, PAGE = 4096, CHUNK = 256 << 10, MAX_CODE_BYTES = 16 << 20, MAX_CHUNKS = 1 << 16 };
-/* The code's first bytes, which hold no pointer that the collector would rewrite while the code stays put. */
-enum { WITNESSED_CODE_BYTES = 16, SAFEPOINT_HEADER_BYTES = 16 };
+/* The header, and in Node 20, where that says little, the first instructions. Later releases patch those. */
+enum { WITNESSED_BYTES = 32, SAFEPOINT_HEADER_BYTES = 16 };
 enum { HOLDS_V8_CODE = 1, HOLDS_OTHER_CODE };
 
 static bool is_header(pu_v8 *v8, uint64_t address, const uint8_t *bytes, pu_v8_object *code) {
@@ -54,11 +54,10 @@ static bool copy_text(pu_v8 *v8, const pu_v8_object *code, pu_v8_text *text, pu_
     if (pu_memory_read_some(v8->heap.memory, text->start - header, text->bytes, size) < header + text->size ||
         pu_load(text->bytes + PU_V8_WORD, PU_V8_WORD) != code->pointer)
         return false;
-    pu_v8_witness_words(witnesses, text->start - header, text->bytes,
-                        header + PU_MIN(text->size, WITNESSED_CODE_BYTES));
+    pu_v8_witness_words(witnesses, text->start - header, text->bytes, PU_MIN(header + text->size, WITNESSED_BYTES));
     memmove(text->bytes, text->bytes + header, size - header);
     uint64_t fields = code->pointer - PU_V8_TAG;
-    pu_v8_witness_words(witnesses, fields + at->code_data, code->bytes + at->code_data, PU_V8_WORD);
+    pu_v8_witness_words(witnesses, fields + at->code_table, code->bytes + at->code_table, PU_V8_WORD);
     witnesses->items[witnesses->count++] = (pu_witness){fields + at->code_size, text->size, sizeof text->size};
     return true;
 }

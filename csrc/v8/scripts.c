@@ -90,6 +90,7 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
         pu_v8_word(&object, at->script_name) != now.name)
         return false;
     now.script.is_transient = !is_a_file(functions->names, now.script.file);
+    now.script.loaded = known && known->script.id == now.script.id ? known->script.loaded : functions->batch;
     if (known) {
         *known = now;
     } else {

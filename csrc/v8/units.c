@@ -175,7 +175,8 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
     if (!pu_v8_is_on_probation(v8, unit))
         return true;
     /* Where transient code comes and goes within a batch, closures reuse their addresses in step with it. */
-    bool is_doubtful = unit->function.script.is_transient && is_churning(v8) && is_recent(v8, unit->loaded);
+    const pu_v8_script *script = &unit->function.script;
+    bool is_doubtful = script->is_transient && is_churning(v8) && is_recent(v8, script->loaded);
     const pointers found = find_pointers(v8, walk, unit->tier > PU_V8_BASELINE);
     bool confirmed = false;
     for (size_t i = 0; i < found.count && !confirmed; i++)
