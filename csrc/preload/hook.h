@@ -83,8 +83,9 @@ void *pu_next_definition(const char *name);
     ({                                                                                                                 \
         static __typeof__(function) *_Atomic next_;                                                                    \
         __typeof__(function) *found_ = atomic_load_explicit(&next_, memory_order_relaxed);                             \
-        LIKELY(found_) ? found_                                                                                        \
-                       : (found_ = (__typeof__(function) *)pu_next_definition(#function), next_ = found_, found_);     \
+        if (!LIKELY(found_))                                                                                           \
+            next_ = found_ = (__typeof__(function) *)pu_next_definition(#function);                                    \
+        found_;                                                                                                        \
     })
 
 #pragma GCC visibility pop
