@@ -53,7 +53,7 @@ def prove(version, steps, seed):
     print(f"JDK {version} javac", flush=True)
     with tempfile.TemporaryDirectory() as classes:
         javac = ["-cp", jdk(version) / "lib/tools.jar", "com.sun.tools.javac.Main", "-nowarn", "-d", classes]
-        jvm.step_program(version, report, [*javac, *jvm.SOURCES.glob("*.java")], steps, seed)
+        jvm.step_program(version, report, [*javac, *jvm.JAVAC_INPUT], steps, seed)
     print(
         *report.faults(), f"JDK {version}: {len(report.kinds)} kinds of code, {report.totals()}", sep="\n", flush=True
     )

@@ -1,5 +1,6 @@
 import argparse
 import fcntl
+import re
 import shlex
 import sys
 
@@ -27,7 +28,7 @@ def main():
         fcntl.flock(lock, fcntl.LOCK_EX)
         image.build()
         command = shlex.join(options.command) or whole_proof(options.steps)
-        cross.stage(JDKS if "stepping" in command or "aarch64" in command else ())
+        cross.stage(JDKS if re.search("stepping|aarch64", command) else ())
         return guest.run(command, options.cpu, options.cores)
 
 

@@ -22,7 +22,19 @@ from tests.support.bytecode import CallGraph, disassemble
 from tests.support.runtimes import jdk
 
 SOURCES = Path(__file__).parent / "java"
+JAVAC_INPUT = [SOURCES / f"{name}.java" for name in ("Driver", "Natives", "Faults", "Intrinsics", "Linkage")]
 BUILT = Path(__file__).parents[2] / "build" / "stepping"
+
+
+def huge_frame_source(count=540):
+    """A method that keeps over 4 KB alive across a call, which is where AArch64 has its third form of prologue."""
+    return f"""class CallsHuge {{
+        static long farHuge(long[] values) {{
+            if (values == null) return Calls.farLeaf(0);
+            long {", ".join(f"v{i} = values[{i}]" for i in range(count))};
+            return Calls.farLeaf(1) + {" + ".join(f"v{i}" for i in range(count))};
+        }}
+    }}"""
 
 
 def jni_headers(version):
@@ -41,7 +53,8 @@ def built(version, arch, compiler="gcc"):
         if not (folder / "listing").exists():
             exports = ["--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"] * (version >= 21)
             javac = [jdk(version) / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-g", "-nowarn", *exports]
-            subprocess.run([*javac, "-d", folder, *sources], check=True)
+            (folder / "CallsHuge.java").write_text(huge_frame_source())
+            subprocess.run([*javac, "-d", folder, folder / "CallsHuge.java", *sources], check=True)
             (folder / "listing").write_text(disassemble(jdk(version) / "bin/javap", folder.glob("*.class")))
         library = folder / arch / "libnatives.so"
         if not library.exists():

@@ -64,7 +64,7 @@ def test_stack_is_right_in_sha256_without_the_sha_instructions():
 
 def test_shadow_stack_alone_passes_javac(tmp_path):
     report = Report()
-    sources = jvm.SOURCES.glob("*.java")
+    sources = jvm.JAVAC_INPUT
     jvm.step_program(17, report, ["com.sun.tools.javac.Main", "-d", tmp_path, *sources], steps=15_000)
     assert not report.descriptions, report.descriptions[0]
     assert {"interpreted", "native libjvm.so"} <= set(report.kinds)

@@ -6,7 +6,7 @@ public class Calls implements Driver.Workload, Natives.Callback {
     public void onList(Map<String, IntUnaryOperator> cases) {
         cases.put("recursion", n -> farRecurse(3) + inlined(n));
         cases.put("adapters", n -> (int) farToInterpreter(n));
-        cases.put("largeFrames", n -> (int) farLarge(n));
+        cases.put("largeFrames", n -> (int) (farLarge(n) + CallsHuge.farHuge(null)));
         cases.put("dispatch", n -> farVirtual(n) + farInterface(n) + farMonomorphic(n < 0 ? SHAPES[1] : SHAPES[0]));
         cases.put("jni", n -> farNative(n));
         cases.put("upcall", n -> Natives.callBack(this, n));
