@@ -45,16 +45,25 @@ class Calls:
     def stack_categories(self, *, literally: bool = False) -> tuple[Column, list[str]]:
         """The category of each stack, as an index into the list of names.
 
-        That is its youngest frame's. But the collector and the compiler spend much of their time in code that the whole
-        runtime shares, so such frames count for them when they are the caller, unless categories are taken `literally`.
+        That is its youngest frame's, with two exceptions unless categories are taken `literally`. Native code counts
+        for a label that it runs under. And the collector and the compiler spend much of their time in code that the
+        whole runtime shares, which counts for them when they are its caller.
         """
+        parent = self.stacks.parent
         numbers, names = distinct_values([UNCATEGORISED, *self.functions.category])
         own = np.where(self.functions.category == "", -1, numbers[1:])[self.stack_functions()]
-        if not literally and any(is_service := [name in SERVICES for name in names]):
-            is_shared = lookup(np.array([name in SHARED for name in names]), own, False)
-            caller = trees.inherit(self.stacks.parent, np.where(is_shared, -1, own))
-            own[is_shared & lookup(np.array(is_service), caller, False)] = -1
-        return trees.inherit(self.stacks.parent, own).clip(min=0), names
+
+        def is_any(categories: set[str]) -> Column:
+            return lookup(np.array([name in categories for name in names]), own, False)
+
+        def pass_down(givers: Column, takers: Column) -> None:
+            if givers.any():
+                own[takers & lookup(givers, trees.nearest(parent, ~takers & (own >= 0)), False)] = -1
+
+        if not literally:
+            pass_down((self.frames.kind == KINDS.index(Kind.LABEL))[self.stacks.frame], is_any({Category.NATIVE.value}))
+            pass_down(is_any(SERVICES), is_any(SHARED))
+        return trees.inherit(parent, own).clip(min=0), names
 
     def with_frames(self, functions: Functions, kind: Kind = Kind.LABEL) -> tuple["Calls", Column]:
         """Add functions, and a frame for each. Returns those frames."""

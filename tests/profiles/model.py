@@ -88,9 +88,12 @@ def build(samples, event="cpu", **metadata):
 
 
 def category_of(stack):
-    categories = [call.category for call in reversed(stack) if call.category]
-    caller = next((category for category in categories if category not in ("native", "JVM")), None)
-    return caller if caller in ("GC", "JIT compiler") else next(iter(categories), "Other")
+    calls = [call for call in reversed(stack) if call.category]
+    label = next((call for call in calls if call.category != "native"), None)
+    if label and label.kind is Kind.LABEL:
+        return label.category
+    caller = next((call.category for call in calls if call.category not in ("native", "JVM")), None)
+    return caller if caller in ("GC", "JIT compiler") else calls[0].category if calls else "Other"
 
 
 def positions(stack, name):

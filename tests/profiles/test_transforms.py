@@ -57,6 +57,12 @@ def test_shared_code_counts_for_the_compiler_that_calls_it():
     assert build(samples).categories() == {"JIT compiler": 3, "kernel": 4, "JVM": 8}
 
 
+def test_native_code_counts_for_the_label_that_it_runs_under():
+    label, native, java = Call("query", category="Storage", kind=Kind.LABEL), CALLS[1], CALLS[4]
+    samples = [Sample((label, native, native)), Sample((label, java, native), 2), Sample((native,), 4)]
+    assert build(samples).categories() == {"Storage": 1, "native": 6}
+
+
 def test_keeping_one_language_keeps_the_mark_of_an_incomplete_stack():
     profile = build([Sample((Call("[incomplete: truncated]"), CALLS[0], CALLS[4]))])
     assert lines(profile.language("java")) == {"[incomplete: truncated];A.run": 1}
