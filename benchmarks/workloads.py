@@ -1,6 +1,7 @@
 """Real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
 
-H2, Clojure and Tomcat are Debian's `libh2-java`, `clojure` and `libtomcat10-embed-java`.
+H2, Clojure and Tomcat are Debian's `libh2-java`, `clojure` and `libtomcat10-embed-java` with
+`libtomcat10-java`.
 javac compiles java.util from the JDK's own sources.
 """
 
