@@ -44,6 +44,15 @@ def _raise_file_limit() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
 
 
+def _age_ns(pid: int) -> int:
+    try:
+        with open(f"/proc/{pid}/stat", "rb") as file:
+            started_ticks = int(file.read().rpartition(b") ")[2].split()[19])
+    except (OSError, IndexError):
+        return 0
+    return max(0, time.clock_gettime_ns(time.CLOCK_BOOTTIME) - started_ticks * 10**9 // os.sysconf("SC_CLK_TCK"))
+
+
 def _command_of(pid: int) -> str:
     """Only the program: its arguments may hold secrets, and profiles get shared."""
     with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb") as file:
@@ -77,6 +86,7 @@ class Recorder:
         self._store = ffi.gc(lib.pu_store_create(self.programs.names.pointer), lib.pu_store_destroy)
         self._handle = ffi.new_handle(self.programs)
         options = ffi.new("pu_record_options *", {"pid": pid, "period_ns": round(1e9 / rate), "wall": event == "wall"})
+        options.age_ns = _age_ns(pid)
         options.may_stop, options.with_children, options.at_exec = not nonblocking, subprocesses, starting is not None
         options.samples_to_keep, options.listener, options.context = (
             samples_to_keep,

@@ -12,6 +12,7 @@
 
 /* Zeroed memory, never NULL. */
 void *pu_allocate(size_t size);
+void *pu_allocate_table(size_t size);
 void *pu_reallocate(void *block, size_t size);
 void *pu_duplicate(const void *bytes, size_t size);
 

@@ -62,6 +62,7 @@ static pu_capture *awaited_capture(tracer *self, int tid) {
 
 static pu_capture_state copy_stopped(pu_capture *capture) {
     uint64_t thread_pointer;
+    capture->sample.time_ns = pu_clock_ns(CLOCK_MONOTONIC);
     if (!pu_host_registers(capture->tid, &capture->sample.registers, &thread_pointer))
         return PU_THREAD_GONE;
     /* glibc and musl put a thread's local storage just above its stack. */

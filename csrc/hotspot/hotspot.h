@@ -119,6 +119,14 @@ typedef struct {
     uint8_t bytes[HS_WINDOW_BYTES];
 } hs_window;
 
+enum { HS_UNLOADS, HS_LOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COUNTERS };
+
+/* The JVM's counters, and when each was last seen to have moved. */
+typedef struct {
+    uint64_t values[HS_COUNTERS], moved_ns[HS_COUNTERS];
+    bool has_values, has_seen_a_death;
+} hs_history;
+
 typedef struct {
     pu_resolver base;
     pu_hotspot_layout layout;
@@ -130,13 +138,13 @@ typedef struct {
     /* The entry of the doYield frame, in a walk that has this resolver's mark. */
     size_t yield_entry;
 
-    /* Set when the resolver first sees a batch. */
     const hs_machine *machine;
     const pu_arch *arch;
     pu_memory *memory;
     pu_names *names;
     uint8_t code_epoch, class_epoch;
     uint64_t call_stub_return;
+    hs_history history;
 
     /* For each heap, the cached blob of every segment. */
     hs_blob **segments[8];
@@ -261,6 +269,9 @@ enum {
     HS_SEEN = 64
 };
 bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob);
+
+/* reuse.c */
+void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);
 
 /* continuations.c */
 pu_reason hs_step_continuation(hs_resolver *hs, pu_walk *walk, const pu_rule *rule);

@@ -3,11 +3,26 @@
 
 enum { MAX_LINE_TABLE_BYTES = 1 << 18 };
 
+/* The JVM allocates a method right after its constant part, so one read mostly gets both. */
+static bool read_headers(hs_resolver *hs, hs_method *method, uint8_t *header) {
+    enum { BYTES_BEFORE = 448, PAGE_BYTES = 4096 };
+    const pu_hotspot_method_layout *layout = &hs->layout.methods;
+    uint8_t near[BYTES_BEFORE + HS_MAX_HEADER_BYTES];
+    size_t before = PU_MIN(BYTES_BEFORE, method->address % PAGE_BYTES);
+    if (!pu_memory_read(hs->memory, method->address - before, near, before + layout->const_method.offset + HS_WORD))
+        return false;
+    method->const_method = hs_field(near + before, layout->const_method);
+    uint64_t distance = method->address - method->const_method;
+    if (distance > before || distance < layout->const_method_size)
+        return pu_memory_read(hs->memory, method->const_method, header, layout->const_method_size);
+    memcpy(header, near + before - distance, layout->const_method_size);
+    return true;
+}
+
 static bool read_method(hs_resolver *hs, hs_method *method) {
     const pu_hotspot_method_layout *layout = &hs->layout.methods;
     uint8_t header[HS_MAX_HEADER_BYTES] = {0};
-    if (method->address % HS_WORD || !hs_read_field(hs, method->address, layout->const_method, &method->const_method) ||
-        !pu_memory_read(hs->memory, method->const_method, header, layout->const_method_size))
+    if (method->address % HS_WORD || !read_headers(hs, method, header))
         return false;
     method->constants = hs_field(header, layout->constants);
     method->name_index = (uint32_t)hs_field(header, layout->name_index);
@@ -45,9 +60,7 @@ hs_method *hs_find_method(hs_resolver *hs, uint64_t address) {
 }
 
 void hs_forget_method(hs_resolver *hs, hs_method *method) {
-    /* This JVM reuses the memory of methods. One that we have never seen could be replaced unnoticed while a sample
-     * waits, so samples must not wait. */
-    hs->base.walker->wants_haste = true;
+    hs->history.has_seen_a_death = true;
     if (pu_map_get(&hs->methods, method->address) == (uint64_t)method)
         pu_map_remove(&hs->methods, method->address);
     free(method->lines);

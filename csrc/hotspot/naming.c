@@ -176,7 +176,7 @@ static hs_method *live_method(hs_resolver *hs, uint64_t address) {
 
 uint32_t hs_java_site(hs_resolver *hs, const char *how, hs_unnamed unnamed) {
     PU_PUSH(hs->unnamed, unnamed);
-    return pu_site_create(&hs->base, how, hs->unnamed.count - 1, 0);
+    return pu_site_create(&hs->base, how, hs->unnamed.count - 1, unnamed.identity);
 }
 
 uint32_t hs_name_site(pu_resolver *self, const pu_site *site) {

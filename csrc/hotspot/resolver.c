@@ -13,7 +13,8 @@ static const hs_machine MACHINES[] = {
     [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .yields_through = 8, .reserves_expression_stack = true},
 };
 
-static void join_walker(hs_resolver *hs) {
+static void join(pu_resolver *self) {
+    hs_resolver *hs = (hs_resolver *)self;
     pu_walker *walker = hs->base.walker;
     hs->arch = walker->arch;
     hs->machine = &MACHINES[walker->arch->id];
@@ -21,12 +22,14 @@ static void join_walker(hs_resolver *hs) {
     hs->names = walker->names;
     hs->code_epoch = pu_epoch_create(walker, hs->layout.code_counter.address, hs->layout.code_counter.size);
     hs->class_epoch = pu_epoch_create(walker, hs->layout.class_counter.address, hs->layout.class_counter.size);
+    pu_epoch_follow(walker, hs->class_epoch,
+                    (pu_witness){hs->layout.collections.address, 0, hs->layout.collections.size},
+                    (pu_witness){hs->layout.redefinitions.address, 0, hs->layout.redefinitions.size});
+    hs_review(self, NULL, NULL, 0);
 }
 
 static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
     hs_resolver *hs = (hs_resolver *)self;
-    if (!hs->machine)
-        join_walker(hs);
     if (!hs->call_stub_return)
         pu_memory_word(hs->memory, hs->layout.call_stub_return_pointer, &hs->call_stub_return);
     hs->scopes.count = hs->unnamed.count = 0;
@@ -105,7 +108,10 @@ pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout) {
                              .step = step,
                              .restores_registers = true,
                              .name = hs_name_site,
+                             .join = join,
                              .prepare = prepare,
+                             .review = hs_review,
+                             .is_patient = true,
                              .forget = forget,
                              .copy_heap_frames = hs_copy_continuations,
                              .release = release};

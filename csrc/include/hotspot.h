@@ -75,8 +75,9 @@ typedef struct {
     /* Where a StubCodeDesc keeps its name and its two bounds. */
     uint16_t stub_name, stub_bounds;
 
-    /* Counters that move before compiled code, or a method, can be freed. */
-    pu_hotspot_counter code_counter, class_counter;
+    /* Counters that move before compiled code, or a class, can be freed. Once a class has been redefined, any
+     * collection may free its old methods. */
+    pu_hotspot_counter code_counter, class_counter, loaded_classes, collections, redefinitions;
     /* Compressed numbers are written with every byte one higher, so that none is zero. */
     bool numbers_avoid_zero;
     /* DebugNonSafepoints: records cover all of the code, not only its calls and safepoints. */

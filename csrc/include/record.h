@@ -37,6 +37,8 @@ typedef void (*pu_listener)(void *context, pu_notice *notice);
 typedef struct {
     int32_t pid;
     uint64_t period_ns;
+    /* How long the process has been running. */
+    uint64_t age_ns;
     /* Sample blocked threads too. */
     bool wall;
     bool may_stop, with_children;

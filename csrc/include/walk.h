@@ -23,6 +23,8 @@ struct pu_copies {
 typedef struct {
     pu_registers registers;
     int32_t tid;
+    /* On CLOCK_MONOTONIC, or 0 for a thread that has not moved on since. */
+    uint64_t time_ns;
     /* A copy of the stack from `stack_address` up. It may be empty. */
     uint64_t stack_address;
     const uint8_t *stack;
@@ -88,8 +90,8 @@ uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site);
 
 pu_walk_totals *pu_walker_totals(pu_walker *walker);
 
-/* Whether code in this process has been seen to die, so that samples should not wait long for their walk. */
-bool pu_walker_wants_haste(const pu_walker *walker);
+/* How long a sample may wait for its walk, given how code comes and goes in this process. */
+uint64_t pu_walker_patience_ns(const pu_walker *walker);
 
 /* Whether the process holds a runtime (CPython, Gecko) whose running threads nearly always need a stop. */
 bool pu_walker_expects_heap_frames(const pu_walker *walker);

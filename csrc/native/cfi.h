@@ -24,6 +24,8 @@ typedef struct {
     /* The sorted pairs of .eh_frame_hdr. Without them `index` is built. */
     pu_extent pairs;
     uint64_t pairs_base;
+    /* The first key of each block of pairs, or 0 if it has not been read. */
+    int32_t *block_starts;
     pu_spans index;
     /* Neighbours nearly always share one. */
     pu_cie last_cie;

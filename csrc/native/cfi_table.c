@@ -5,7 +5,7 @@
 enum { ABSOLUTE, ULEB128, UDATA2, UDATA4, UDATA8, SLEB128 = 9, SDATA2, SDATA4, SDATA8 };
 enum { PC_RELATIVE = 0x10, DATA_RELATIVE = 0x30, OMITTED = 0xff };
 
-enum { MAX_HEAD_BYTES = 128, MAX_INDEXED_BYTES = 1 << 28 };
+enum { MAX_HEAD_BYTES = 128, MAX_INDEXED_BYTES = 1 << 28, PAIR_BYTES = 8, BLOCK_PAIRS = 16 };
 
 uint64_t pu_cfi_pointer(pu_cursor *cursor, uint8_t encoding, uint64_t address) {
     uint64_t base = (encoding & 0x70) == PC_RELATIVE ? address : 0;
@@ -164,24 +164,49 @@ bool pu_cfi_open_loaded(pu_cfi_table *table, pu_elf *elf) {
 void pu_cfi_close(pu_cfi_table *table) {
     pu_view_clear(&table->view);
     free(table->index.items);
+    free(table->block_starts);
     *table = (pu_cfi_table){0};
 }
 
-static bool search_pairs(pu_cfi_table *table, uint64_t address, uint64_t *position) {
-    uint64_t low = 0, high = table->pairs.size / 8;
+static pu_cursor block_of_pairs(pu_cfi_table *table, size_t block, size_t count) {
+    return pu_view_within(&table->view, table->pairs, block * BLOCK_PAIRS * PAIR_BYTES, count * PAIR_BYTES);
+}
+
+static bool starts_by(const pu_cfi_table *table, int32_t start, uint64_t address) {
+    return table->pairs_base + (uint64_t)start <= address;
+}
+
+/* How many blocks of pairs start at or before the address. Their first keys are kept side by side, so that a search
+ * stays in the processor's cache until its last few steps. */
+static size_t blocks_up_to(pu_cfi_table *table, uint64_t address) {
+    size_t low = 0, high = (PU_MIN(table->pairs.size, MAX_INDEXED_BYTES) / PAIR_BYTES + BLOCK_PAIRS - 1) / BLOCK_PAIRS;
+    if (!table->block_starts)
+        table->block_starts = pu_allocate(high * sizeof *table->block_starts);
     while (low < high) {
-        uint64_t middle = (low + high) / 2;
-        pu_cursor pair = pu_view_some(&table->view, table->pairs.offset + 8 * middle, 8);
-        if (table->pairs_base + (uint64_t)pu_cursor_signed(&pair, 4) <= address) {
-            *position = table->pairs_base + (uint64_t)pu_cursor_signed(&pair, 4) - table->address;
-            low = middle + 1;
-        } else {
-            high = middle;
+        size_t middle = (low + high) / 2;
+        if (!table->block_starts[middle]) {
+            pu_cursor pair = block_of_pairs(table, middle, 1);
+            table->block_starts[middle] = (int32_t)pu_cursor_signed(&pair, 4);
+            if (pair.failed)
+                return 0;
         }
-        if (pair.failed)
-            return false;
+        if (starts_by(table, table->block_starts[middle], address))
+            low = middle + 1;
+        else
+            high = middle;
     }
     return low;
+}
+
+static bool search_pairs(pu_cfi_table *table, uint64_t address, uint64_t *position) {
+    size_t blocks = blocks_up_to(table, address);
+    bool found = false;
+    for (pu_cursor pairs = blocks ? block_of_pairs(table, blocks - 1, BLOCK_PAIRS) : (pu_cursor){0};; found = true) {
+        int32_t start = (int32_t)pu_cursor_signed(&pairs, 4), entry = (int32_t)pu_cursor_signed(&pairs, 4);
+        if (pairs.failed || !starts_by(table, start, address))
+            return found;
+        *position = table->pairs_base + (uint64_t)entry - table->address;
+    }
 }
 
 bool pu_cfi_nearest(pu_cfi_table *table, uint64_t address, pu_fde *fde) {

@@ -9,9 +9,10 @@
 #include "capture/threads.h"
 
 /* Batches are cheaper the larger they are, but code may die and a process may exit while a sample waits. */
-static const uint64_t USUAL_AGE_NS = 10 * PU_MS, HASTY_AGE_NS = 2 * PU_MS;
-/* Many programs do not live longer than this. */
-static const uint64_t YOUNG_NS = 200 * PU_MS;
+static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 100 * PU_MS;
+/* An exit takes with it the code that waiting samples need. So they wait for no more than this part of the program's
+ * life so far, and less in a program that we saw start, because we will probably see it end. */
+static const uint64_t LIFE_PER_WAIT = 100, LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS;
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
@@ -48,12 +49,18 @@ pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *stor
 static uint64_t longest_sleep_ns(const pu_recorder *recorder, uint64_t now_ns) {
     if (!recorder->perf || recorder->perf->options.wakes_at_once)
         return SPARSE_SLEEP_NS;
+    uint64_t wait_ns = LONGEST_WAIT_NS;
     PU_EACH (at, recorder->processes) {
         const pu_process *process = *at;
-        if (now_ns - process->begun_ns < YOUNG_NS || (process->walker && pu_walker_wants_haste(process->walker)))
-            return HASTY_AGE_NS;
+        const uint64_t life_ns = process->begun_ns ? now_ns - process->begun_ns
+                                                   : now_ns - recorder->status.start_ns + recorder->options.age_ns;
+        wait_ns = PU_MIN(wait_ns, life_ns / LIFE_PER_WAIT);
+        if (process->begun_ns)
+            wait_ns = PU_MIN(wait_ns, LONGEST_WAIT_IF_SEEN_TO_START_NS);
+        if (process->walker)
+            wait_ns = PU_MIN(wait_ns, pu_walker_patience_ns(process->walker));
     }
-    return USUAL_AGE_NS;
+    return PU_MAX(wait_ns, SHORTEST_WAIT_NS);
 }
 
 static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {

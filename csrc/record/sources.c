@@ -170,6 +170,7 @@ static void on_sample(pu_recorder *recorder, pu_task *task, const struct perf_ev
         return;
     pu_sample sample;
     pu_perf_read_sample(record, &sample, &pending.kernel);
+    sample.time_ns = origin->time_ns;
     /* Until exec returns, the registers are still those of the program before. */
     if (task->process->is_in_exec && pending.kernel.count && !sample.stack_size)
         sample.registers.pc = 0;
@@ -249,6 +250,6 @@ void pu_sources_read(pu_recorder *recorder) {
     PU_EACH (process, recorder->processes)
         pu_batch_flush(recorder, *process);
     /* A backlog's buffer would stay in memory for good. */
-    if (recorder->queue.bytes.capacity > 2 << 20)
+    if (recorder->queue.bytes.capacity > 8 << 20)
         pu_perf_queue_clear(&recorder->queue);
 }

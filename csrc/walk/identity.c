@@ -6,8 +6,8 @@
 enum {
     /* A read costs the same whatever its size, so witnesses this close share one. */
     SHARED_READ_BYTES = 384,
-    /* Even a counter that stands still is trusted no longer than this. */
-    GENERATION_SECONDS = 5,
+    MAX_EPOCHS = 32,
+    FIRST_COUNTED_EPOCH = PU_CHECK_NEVER + 1,
 };
 
 void pu_identities_init(pu_identities *identities) {
@@ -29,10 +29,21 @@ void pu_identities_clear(pu_identities *identities) {
 
 uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size) {
     pu_identities *identities = &walker->identities;
-    if (!counter_address || counter_size > 8 || identities->epochs.count > UINT8_MAX)
+    if (!counter_address || counter_size > 8 || identities->epochs.count == MAX_EPOCHS)
         return PU_CHECK_EVERY_BATCH;
-    PU_PUSH(identities->epochs, {.counter = {counter_address, UINT64_MAX, counter_size}, .generation = 1});
+    PU_PUSH(identities->epochs,
+            {.counter = {counter_address, UINT64_MAX, counter_size}, .generation = 1, .is_read = true});
     return (uint8_t)(identities->epochs.count - 1);
+}
+
+void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag) {
+    if (epoch < FIRST_COUNTED_EPOCH || flag.size > 8)
+        return;
+    uint8_t followed = pu_epoch_create(walker, counter.address, counter.size);
+    pu_epoch *epochs = walker->identities.epochs.items;
+    epochs[followed].is_read = false;
+    epochs[epoch].followed = followed;
+    epochs[epoch].flag = flag;
 }
 
 uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
@@ -40,13 +51,25 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
     pu_identities *identities = &resolver->walker->identities;
     PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
                               .subject = subject,
+                              .created_ns = pu_clock_ns(CLOCK_MONOTONIC),
+                              .generation = identities->epochs.items[epoch].generation,
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
                               .resolver = resolver->id});
     identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
     uint32_t identity = (uint32_t)identities->all.count - 1;
-    pu_identity_use(resolver->walker, identity);
+    if (epoch != PU_CHECK_NEVER)
+        pu_identity_doubt(resolver->walker, identity);
     return identity;
+}
+
+static void queue(pu_identities *identities, uint32_t id, pu_check_need need) {
+    pu_identity *identity = &identities->all.items[id];
+    if (!identity->witness_count)
+        return;
+    if (identity->need == PU_NO_CHECK)
+        PU_PUSH(identities->to_check, id);
+    identity->need = PU_MAX(identity->need, need);
 }
 
 bool pu_identity_use(pu_walker *walker, uint32_t id) {
@@ -56,17 +79,14 @@ bool pu_identity_use(pu_walker *walker, uint32_t id) {
         return false;
     uint32_t generation = identities->epochs.items[identity->epoch].generation;
     if (identity->generation != generation)
-        pu_identity_doubt(walker, id);
+        queue(identities, id, PU_CHECK);
     identity->generation = generation;
     return true;
 }
 
 void pu_identity_doubt(pu_walker *walker, uint32_t id) {
-    pu_identity *identity = &walker->identities.all.items[id];
-    if (identity->queued || !identity->witness_count)
-        return;
-    identity->queued = true;
-    PU_PUSH(walker->identities.to_check, id);
+    bool has_counter = walker->identities.all.items[id].epoch >= FIRST_COUNTED_EPOCH;
+    queue(&walker->identities, id, has_counter ? PU_CHECK_IF_MOVED : PU_CHECK);
 }
 
 void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness *witnesses, size_t count) {
@@ -88,33 +108,66 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
     pu_walker_restamp(walker);
 }
 
-/* Code that last ran before the counter moved may pass a check just after it and still be freed by the same cycle.
- * So the next batch, whose samples are all younger than the move, starts a generation too. */
-static bool has_moved(pu_walker *walker, pu_epoch *epoch) {
-    uint64_t value;
-    bool was_moving = epoch->just_moved;
-    epoch->just_moved = !pu_memory_number(walker->memory, epoch->counter.address, epoch->counter.size, &value) ||
-                        value != epoch->counter.value;
-    epoch->counter.value = value;
-    return epoch->just_moved || was_moving;
-}
-
-void pu_identities_begin_batch(pu_walker *walker) {
-    pu_identities *identities = &walker->identities;
-    uint64_t now = pu_clock_ns(CLOCK_MONOTONIC_COARSE);
-    bool overdue = now - identities->generations_begun_ns > GENERATION_SECONDS * 1000000000ull;
-    if (overdue)
-        identities->generations_begun_ns = now;
-    bool any_moved = identities->any_checked_every_batch;
-    identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
-    for (size_t i = PU_CHECK_NEVER + 1; i < identities->epochs.count; i++) {
-        if (has_moved(walker, &identities->epochs.items[i]) || overdue) {
-            identities->epochs.items[i].generation++;
-            any_moved = true;
+/* Reads the counters into `values`, and the flags. What cannot be read has moved. */
+static void find_moved(pu_walker *walker, uint64_t *values, bool *moved) {
+    pu_epoch *epochs = walker->identities.epochs.items;
+    const size_t count = walker->identities.epochs.count;
+    pu_read reads[2 * count], *read = reads;
+    for (size_t i = FIRST_COUNTED_EPOCH; i < count; i++) {
+        pu_witness *flag = &epochs[i].flag;
+        values[i] = 0;
+        if (epochs[i].is_read)
+            *read++ = (pu_read){epochs[i].counter.address, &values[i], epochs[i].counter.size, false};
+        if (flag->size && !flag->value)
+            *read++ = (pu_read){flag->address, &flag->value, flag->size, false};
+    }
+    pu_memory_gather(walker->memory, reads, (size_t)(read - reads));
+    bool all_read = true;
+    while (read > reads)
+        all_read &= (--read)->ok;
+    for (size_t i = FIRST_COUNTED_EPOCH; i < count; i++) {
+        const pu_epoch *epoch = &epochs[i], *followed = &epochs[epoch->followed];
+        moved[i] = !all_read || values[i] != epoch->counter.value;
+        if (epoch->flag.value) {
+            moved[i] |= !followed->is_read || values[epoch->followed] != followed->counter.value;
+            epochs[epoch->followed].is_read = epoch->followed >= FIRST_COUNTED_EPOCH;
         }
     }
-    if (any_moved)
+}
+
+void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
+    pu_identities *identities = &walker->identities;
+    uint64_t values[MAX_EPOCHS];
+    bool moved[MAX_EPOCHS];
+    find_moved(walker, values, moved);
+    identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
+    identities->any_moved = false;
+    for (size_t i = FIRST_COUNTED_EPOCH; i < identities->epochs.count; i++) {
+        pu_epoch *epoch = &identities->epochs.items[i];
+        /* Code that last ran before the counter moved may pass a check just after it and still be freed by the same
+         * cycle. So each batch starts a generation, up to the first whose samples are all younger than the move. */
+        if (moved[i] || epoch->just_moved) {
+            epoch->generation++;
+            identities->any_moved = true;
+        }
+        if (moved[i])
+            epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
+        epoch->just_moved = moved[i] || oldest_sample_ns < epoch->moved_ns;
+        epoch->counter.value = values[i];
+    }
+    if (identities->any_moved || identities->any_checked_every_batch)
         pu_walker_restamp(walker);
+}
+
+/* Whether code that ran in this batch's samples could have been freed by now. */
+static bool may_have_died(pu_walker *walker) {
+    uint64_t values[MAX_EPOCHS];
+    bool moved[MAX_EPOCHS], any_moved = walker->identities.any_moved;
+    if (!any_moved)
+        find_moved(walker, values, moved);
+    for (size_t i = FIRST_COUNTED_EPOCH; !any_moved && i < walker->identities.epochs.count; i++)
+        any_moved = moved[i];
+    return any_moved;
 }
 
 static bool covers(const pu_read *read, const pu_witness *witness) {
@@ -206,8 +259,8 @@ static void check(pu_walker *walker, const uint32_t *ids, size_t count) {
 
 bool pu_identity_holds(pu_walker *walker, uint32_t id) {
     pu_identity *identity = &walker->identities.all.items[id];
-    if (pu_identity_use(walker, id) && identity->queued) {
-        identity->queued = false;
+    if (pu_identity_use(walker, id) && identity->need == PU_CHECK) {
+        identity->need = PU_NO_CHECK;
         check(walker, &id, 1);
     }
     return !identity->retired;
@@ -216,11 +269,16 @@ bool pu_identity_holds(pu_walker *walker, uint32_t id) {
 bool pu_identities_check(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
     size_t count = 0;
+    bool has_looked = false, moved = false;
     for (size_t i = 0; i < identities->to_check.count; i++) {
         pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
-        if (identity->queued)
+        if (identity->need == PU_CHECK_IF_MOVED && !has_looked) {
+            has_looked = true;
+            moved = may_have_died(walker);
+        }
+        if (identity->need == PU_CHECK || (identity->need == PU_CHECK_IF_MOVED && moved))
             identities->to_check.items[count++] = identities->to_check.items[i];
-        identity->queued = false;
+        identity->need = PU_NO_CHECK;
     }
     check(walker, identities->to_check.items, count);
     identities->to_check.count = 0;

@@ -19,6 +19,9 @@ enum { PU_CHECK_EVERY_BATCH, PU_CHECK_NEVER };
 /* Adds an epoch. The counter in the target must move between the last run of a piece of code and its being freed. */
 uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size);
 
+/* Makes an epoch move with a second counter too, once a flag in the target is no longer zero. */
+void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag);
+
 /* `subject` is handed to the resolver's `forget`. The new identity counts as used. */
 uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
                             void *subject);
@@ -26,7 +29,7 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
 /* Notes that the batch relies on the identity. False if it is retired. Cached rules do this themselves. */
 bool pu_identity_use(pu_walker *walker, uint32_t identity);
 
-/* Has the identity checked after this batch, whatever its epoch says. */
+/* For something that was just read on the strength of the identity: has it checked if any counter moves meanwhile. */
 void pu_identity_doubt(pu_walker *walker, uint32_t identity);
 
 /* Checks at once, if a check is due, and retires the identity if it fails. */
@@ -42,19 +45,25 @@ void pu_identities_forget_all(pu_resolver *resolver);
 
 /* The rest is the walker's side. */
 
+typedef enum { PU_NO_CHECK, PU_CHECK_IF_MOVED, PU_CHECK } pu_check_need;
+
 typedef struct {
     pu_witness *witnesses;
     void *subject;
+    uint64_t created_ns;
     /* The epoch's generation when the identity was last queued for a check. */
     uint32_t generation;
     uint8_t witness_count, epoch, resolver;
-    bool retired, queued;
+    uint8_t need;
+    bool retired;
 } pu_identity;
 
 typedef struct {
-    pu_witness counter;
+    pu_witness counter, flag;
     uint32_t generation;
-    bool just_moved;
+    uint64_t moved_ns;
+    uint8_t followed;
+    bool is_read, just_moved;
 } pu_epoch;
 
 typedef struct {
@@ -63,13 +72,12 @@ typedef struct {
     PU_VECTOR(uint32_t) to_check, to_forget;
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
-    bool any_checked_every_batch, any_failed;
-    uint64_t generations_begun_ns;
+    bool any_checked_every_batch, any_moved, any_failed;
 } pu_identities;
 
 void pu_identities_init(pu_identities *identities);
 /* Reads the counters, and makes the rules of every epoch that has moved report their next use. */
-void pu_identities_begin_batch(pu_walker *walker);
+void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns);
 /* Checks those that were used. False if any was retired. */
 bool pu_identities_check(pu_walker *walker);
 void pu_identities_clear(pu_identities *identities);

@@ -27,6 +27,9 @@ struct pu_resolver {
     uint8_t id;
     pu_walker *walker;
 
+    /* It has been added to its walker. */
+    void (*join)(pu_resolver *self);
+
     /* Makes the rule for the walk's pc: all of it but key, stamp and resolver. It must hold for every frame with this
      * pc and `interrupted`. Returns PU_OK, PU_UNKNOWN_CODE if the pc is not this resolver's, or why the walk ends. */
     pu_reason (*resolve)(pu_resolver *self, pu_walk *walk, pu_rule *rule);
@@ -42,6 +45,11 @@ struct pu_resolver {
 
     /* Sees a batch before it is walked, to gather the reads that its misses will need. */
     void (*prepare)(pu_resolver *self, const pu_sample *samples, size_t count);
+
+    /* Sees a batch's stacks once they are named and checked, and may end them earlier. */
+    void (*review)(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);
+    /* A runtime that can tell whether code was replaced while a sample waited lets samples wait longer. */
+    bool is_patient;
 
     /* One of its identities has died. No rule or unnamed site refers to it any more. */
     void (*forget)(pu_resolver *self, void *subject);

@@ -3,7 +3,7 @@
 enum { FIRST_CAPACITY = 1024 };
 
 static pu_rule_cache empty_cache(size_t capacity) {
-    return (pu_rule_cache){pu_allocate(capacity * sizeof(pu_rule)), capacity - 1, 0};
+    return (pu_rule_cache){pu_allocate_table(capacity * sizeof(pu_rule)), capacity - 1, 0};
 }
 
 void pu_walker_drop_rules(pu_walker *walker) {

@@ -5,6 +5,7 @@
 
 /* Each round retires what it found dead, so another is only needed if code dies while the batch is walked. */
 enum { MAX_ROUNDS = 8 };
+enum { USUAL_PATIENCE_NS = 10000000 };
 
 pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names) {
     pu_walker *walker = pu_allocate(sizeof *walker);
@@ -52,6 +53,8 @@ void pu_walker_add_resolver(pu_walker *walker, pu_resolver *resolver) {
     for (; at && walker->ranked[at - 1]->rank > resolver->rank; at--)
         walker->ranked[at] = walker->ranked[at - 1];
     walker->ranked[at] = resolver;
+    if (resolver->join)
+        resolver->join(resolver);
     pu_walker_drop_rules(walker);
 }
 
@@ -73,8 +76,13 @@ pu_walk_totals *pu_walker_totals(pu_walker *walker) {
     return &walker->totals;
 }
 
-bool pu_walker_wants_haste(const pu_walker *walker) {
-    return walker->wants_haste;
+uint64_t pu_walker_patience_ns(const pu_walker *walker) {
+    if (walker->wants_haste || pu_clock_ns(CLOCK_MONOTONIC) < walker->haste_until_ns)
+        return 0;
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->rank == PU_RANK_RUNTIME && !walker->resolvers[i]->is_patient)
+            return USUAL_PATIENCE_NS;
+    return UINT64_MAX;
 }
 
 bool pu_walker_expects_heap_frames(const pu_walker *walker) {
@@ -147,9 +155,16 @@ static void cut_at_nameless_sites(pu_walker *walker) {
     }
 }
 
+static uint64_t oldest_time_ns(const pu_sample *samples, size_t count) {
+    uint64_t oldest_ns = UINT64_MAX;
+    for (size_t i = 0; i < count; i++)
+        oldest_ns = PU_MIN(oldest_ns, samples[i].time_ns ?: UINT64_MAX);
+    return oldest_ns;
+}
+
 pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask) {
     uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID), name_ns = 0;
-    pu_identities_begin_batch(walker);
+    pu_identities_begin_batch(walker, oldest_time_ns(samples, count));
     bool checked = false;
     for (int round = 0; round < MAX_ROUNDS && !checked; round++) {
         walk_all(walker, samples, count);
@@ -158,6 +173,9 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
     }
     if (walker->has_nameless_sites)
         cut_at_nameless_sites(walker);
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->review)
+            walker->resolvers[i]->review(walker->resolvers[i], samples, walker->stacks.items, count);
     for (size_t i = 0; !checked && i < count; i++)
         walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
     walker->totals.name_ns += name_ns;

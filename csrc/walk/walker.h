@@ -34,6 +34,8 @@ struct pu_walker {
     pu_pseudo_stack pseudo;
 
     pu_walk_totals totals;
+    /* Samples must not wait: until this time, or for good. */
+    uint64_t haste_until_ns;
     bool wants_haste, has_nameless_sites;
 };
 

@@ -50,6 +50,8 @@ class Capturer:
 
     def capture(self, tids: Iterable[int]) -> list[Capture]:
         threads = pending = [Capture(self.pid, tid, self.walker) for tid in tids]
+        # An empty walk brings the runtimes up to date, so that older changes cast no doubt on these samples.
+        self._walk([])
         while pending:
             self._copy(pending)
             self._walk(pending)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pyunwind._core import lib
+from pyunwind.runtimes.hotspot.counters import counters
 from pyunwind.runtimes.hotspot.vmstructs import NotStartedError, VMStructs, not_understood
 from pyunwind.target.modules import Module
 
@@ -181,19 +182,6 @@ def interpreter_layout(vm: VMStructs, arch: str) -> Layout:
         "method_slot": method,
         "bcp_slot": method - mirror_slots - 4,
         "sender_sp_register": 19 if arch == "aarch64" and has_virtual_threads else 13,
-    }
-
-
-def counters(vm: VMStructs, module: Module) -> Layout:
-    """Nothing is freed that has run since the last collection, or the last sweep, began."""
-    heap = vm.static("Universe::_collectedHeap")
-    name = "CollectedHeap::_total_collections"
-    collections = {"address": (heap + vm.offset(name)) % 2**64, "size": vm.width(name)}
-    has_sweeper = vm.has("nmethod::_stack_traversal_mark")
-    own = module.lookup("_ZN14NMethodSweeper11_traversalsE" if has_sweeper else "_ZN9CodeCache9_gc_epochE")
-    return {
-        "class_counter": collections,
-        "code_counter": {"address": own, "size": 8} if own else {} if has_sweeper else collections,
     }
 
 

@@ -1,0 +1,70 @@
+/* A check shows that code has not changed since it was first read. But it may have changed before that, after the
+ * sample was taken: a class was unloaded, and another of the same shape took its place. The JVM's counters say whether
+ * there was any chance of it, and if so a stack ends before the first frame whose code was read too late. */
+#include "base/clock.h"
+#include "hotspot/hotspot.h"
+
+enum {
+    /* Compiled code outlives its last run by this many steps of its counter, unless its class is unloaded. */
+    CODE_GRACE_STEPS = 3,
+    /* While classes come and go, samples that wait less are cut less often. */
+    HASTE_SECONDS = 2,
+};
+
+static bool read_counters(hs_resolver *hs, uint64_t *values) {
+    const pu_hotspot_layout *layout = &hs->layout;
+    const pu_hotspot_counter counters[HS_COUNTERS] = {[HS_UNLOADS] = layout->class_counter,
+                                                      [HS_LOADS] = layout->loaded_classes,
+                                                      [HS_SWEEPS] = layout->code_counter,
+                                                      [HS_COLLECTIONS] = layout->collections,
+                                                      [HS_REDEFINITIONS] = layout->redefinitions};
+    pu_read reads[HS_COUNTERS];
+    bool ok = true;
+    for (size_t i = 0; i < HS_COUNTERS; i++)
+        reads[i] = (pu_read){counters[i].address, &values[i], counters[i].size, false};
+    pu_memory_gather(hs->memory, reads, HS_COUNTERS);
+    for (size_t i = 0; i < HS_COUNTERS; i++)
+        ok &= reads[i].ok;
+    return ok;
+}
+
+/* Returns a time such that nothing was replaced after it. */
+static uint64_t last_chance_of_reuse(hs_resolver *hs) {
+    hs_history *history = &hs->history;
+    uint64_t values[HS_COUNTERS] = {0};
+    if (read_counters(hs, values)) {
+        const uint64_t now_ns = pu_clock_ns(CLOCK_MONOTONIC);
+        const bool sweeps_are_counted = hs->layout.code_counter.address != hs->layout.collections.address;
+        for (size_t i = 0; history->has_values && i < HS_COUNTERS; i++)
+            if (values[i] - history->values[i] >= (i == HS_SWEEPS ? CODE_GRACE_STEPS : 1) &&
+                (i != HS_SWEEPS || sweeps_are_counted))
+                history->moved_ns[i] = now_ns;
+        memcpy(history->values, values, sizeof values);
+        history->has_values = true;
+    }
+    /* Old versions of methods are not counted, and without jstat's counters no class is. Most collections free
+     * neither, so they only count in a JVM where a method has been seen to die. */
+    const bool is_uncounted = history->values[HS_REDEFINITIONS] || !hs->layout.loaded_classes.size;
+    const uint64_t *moved_ns = history->moved_ns;
+    uint64_t last_ns = PU_MAX(PU_MIN(moved_ns[HS_UNLOADS], moved_ns[HS_LOADS]), moved_ns[HS_SWEEPS]);
+    return is_uncounted && history->has_seen_a_death ? PU_MAX(last_ns, moved_ns[HS_COLLECTIONS]) : last_ns;
+}
+
+static void cut_before_late_code(hs_resolver *hs, pu_stack *stack, uint64_t sample_ns) {
+    pu_walker *walker = hs->base.walker;
+    for (uint32_t depth = 0; depth < stack->count; depth++) {
+        const pu_site *site = &walker->sites.items[walker->entries.items[stack->first + depth].site];
+        if (site->resolver == hs->base.id && walker->identities.all.items[site->key[1]].created_ns > sample_ns) {
+            *stack = (pu_stack){stack->first, depth, PU_CODE_CHANGED};
+            walker->haste_until_ns = pu_clock_ns(CLOCK_MONOTONIC) + HASTE_SECONDS * 1000000000ull;
+        }
+    }
+}
+
+void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count) {
+    hs_resolver *hs = (hs_resolver *)self;
+    const uint64_t last_chance_ns = last_chance_of_reuse(hs);
+    for (size_t i = 0; i < count; i++)
+        if (samples[i].time_ns && samples[i].time_ns < last_chance_ns)
+            cut_before_late_code(hs, &stacks[i], samples[i].time_ns);
+}

@@ -1,0 +1,47 @@
+"""Finds counters that move before the JVM frees code or methods. The less often they move, the fewer checks are made."""
+
+from pyunwind.runtimes.hotspot.vmstructs import VMStructs
+from pyunwind.target.modules import Module
+
+Counter = dict[str, int]
+MAX_PERF_DATA_BYTES = 1 << 16
+
+
+def by_symbol(module: Module, name: str, size: int) -> Counter:
+    address = module.lookup(name)
+    return {"address": address, "size": size} if address else {}
+
+
+def performance_counter(vm: VMStructs, wanted: bytes) -> Counter:
+    """One of the counters that jstat shows. An entry's name follows its header."""
+    start = vm.static("PerfMemory::_start")
+    name = vm.memory.read_some(start, MAX_PERF_DATA_BYTES).find(wanted + b"\0")
+    entry = start + name - vm.size("PerfDataEntry")
+    if name < 0 or vm.read(entry, "PerfDataEntry::name_offset") != vm.size("PerfDataEntry"):
+        return {}
+    return {"address": entry + vm.read(entry, "PerfDataEntry::data_offset"), "size": 8}
+
+
+def redefinitions(vm: VMStructs, module: Module) -> Counter:
+    return (
+        by_symbol(module, "_ZN11JvmtiExport19_redefinition_countE", 8)
+        or by_symbol(module, "_ZN11JvmtiExport22_has_redefined_a_classE", 1)
+        or {"address": vm.address("JvmtiExport::_can_hotswap_or_post_breakpoint"), "size": 1}
+    )
+
+
+def counters(vm: VMStructs, module: Module) -> dict[str, Counter]:
+    """Nothing is freed that has run since the last collection began or, for code before JDK 20, the last sweep."""
+    name = "CollectedHeap::_total_collections"
+    collections = {"address": (vm.static("Universe::_collectedHeap") + vm.offset(name)) % 2**64, "size": vm.width(name)}
+    if vm.has("nmethod::_stack_traversal_mark"):
+        code = by_symbol(module, "_ZN14NMethodSweeper11_traversalsE", 8)
+    else:
+        code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections
+    return {
+        "code_counter": code,
+        "class_counter": performance_counter(vm, b"java.cls.unloadedClasses") or collections,
+        "loaded_classes": performance_counter(vm, b"java.cls.loadedClasses"),
+        "collections": collections,
+        "redefinitions": redefinitions(vm, module),
+    }
