@@ -24,7 +24,6 @@ from tests.v8 import graph
 from tests.v8.profiles import stacks_of
 
 RATE = 1000
-TOP = 10
 TYPESCRIPT = ROOT / "build" / "typescript" / "node_modules" / "typescript"
 COMPILER = TYPESCRIPT / "lib" / "_tsc.js"
 
@@ -104,44 +103,46 @@ def judge(profile, fault):
     return wrong, incomplete, problems
 
 
-def shares(weights):
-    total = sum(weights.values())
-    return Counter({function: weight / total for function, weight in weights.items()})
-
-
-def own_shares(profile):
-    """As Node counts. Builtins and C++ belong to the JS function that called them, and the collector to none. Node
-    resolves inlined functions only at calls, and has stopped by the time that it writes its profile."""
-    weights = Counter()
+def own_stacks(profile):
+    """JS functions, youngest first, as Node counts them. It gives the collector's time to no function, resolves
+    inlined functions only at calls, and has stopped by the time that it writes its profile."""
     for frames, _, weight in stacks_of(profile):
         running = dropwhile(lambda frame: frame.kind == "inlined", frames)
-        top = next((frame for frame in running if frame.language == "js" or frame.category == "GC"), None)
-        if top and top.language == "js" and not any("RunAtExit" in frame.name for frame in frames):
-            weights[top.name, top.pc] += weight
-    return shares(weights)
+        if not any(frame.category == "GC" or "RunAtExit" in frame.name for frame in frames):
+            yield [(frame.name, frame.pc) for frame in running if frame.language == "js"], weight
 
 
-def nodes_shares(path):
-    profile, weights = json.loads(path.read_text()), Counter()
-    nodes = {it["id"]: it for it in profile["nodes"]}
+def nodes_stacks(path):
+    profile = json.loads(path.read_text())
+    frames = {it["id"]: it["callFrame"] for it in profile["nodes"]}
     parents = {child: it["id"] for it in profile["nodes"] for child in it.get("children", ())}
     for leaf, count in Counter(profile["samples"]).items():
-        while leaf in parents and not nodes[leaf]["callFrame"]["url"]:
+        stack = []
+        while leaf in parents:
+            stack.append(frames[leaf])
             leaf = parents[leaf]
-        if (frame := nodes[leaf]["callFrame"])["url"]:
-            weights[frame["functionName"] or "(anonymous)", frame["lineNumber"] + 1] += count
-    return shares(weights)
+        yield [(it["functionName"] or "(anonymous)", it["lineNumber"] + 1) for it in stack if it["url"]], count
 
 
-def compare(ours, theirs):
-    tops = [[function for function, _ in it.most_common(TOP)] for it in (ours, theirs)]
-    widest = max({*tops[0], *tops[1]}, key=lambda function: abs(ours[function] - theirs[function]))
-    yield (
-        f"--cpu-prof: {len(set(tops[0]) & set(tops[1]))} of the top {TOP} agree; "
-        f"widest gap {widest[0]}, {ours[widest]:.1%} against {theirs[widest]:.1%}"
-    )
-    for function in dict.fromkeys(tops[0] + tops[1]):
-        yield f"    {ours[function]:6.1%} {theirs[function]:6.1%}  {function[0]}:{function[1]}"
+def shares(stacks, depth):
+    """Of the samples that have any JS, how many have each function within the given depth."""
+    weights, total = Counter(), sum(weight for stack, weight in stacks if stack)
+    for stack, weight in stacks:
+        weights.update(dict.fromkeys(stack[:depth], weight / total))
+    return weights
+
+
+def compare(own, nodes, details):
+    for time, depth, count in (("self", 1, 10), ("total", None, 50)):
+        ours, theirs = shares(own, depth), shares(nodes, depth)
+        tops = [[function for function, _ in it.most_common(count)] for it in (ours, theirs)]
+        widest = max({*tops[0], *tops[1]}, key=lambda function: abs(ours[function] - theirs[function]))
+        yield (
+            f"--cpu-prof, {time} time: {len(set(tops[0]) & set(tops[1]))} of the top {count} agree; "
+            f"widest gap {widest[0]}, {ours[widest]:.1%} against {theirs[widest]:.1%}"
+        )
+        for function in tops[0][:details] if depth else ():
+            yield f"    {ours[function]:6.1%} {theirs[function]:6.1%}  {function[0]}:{function[1]}"
 
 
 def run(version, name, options, folder):
@@ -156,8 +157,8 @@ def run(version, name, options, folder):
     )
     lines = [f"{weight:6.0f} {problem}" for problem, weight in problems.most_common(options.details)]
     if options.cpu_prof:
-        theirs = nodes_shares(next(folder.glob(f"CPU.*.{pid}.0.*.cpuprofile")))
-        lines += list(compare(own_shares(profile.threads(pid)), theirs))[: None if options.details else 1]
+        theirs = nodes_stacks(next(folder.glob(f"CPU.*.{pid}.0.*.cpuprofile")))
+        lines += compare(list(own_stacks(profile.threads(pid))), list(theirs), options.details)
     print("".join(f"    {line}\n" for line in lines), end="", flush=True)
     return wrong
 

@@ -24,7 +24,7 @@ def tiers_of(version):
 @contextmanager
 def held(version, flags):
     with Workload([node(version), *flags, graph.SCRIPT]) as workload:
-        tracee = Tracee(machines.host(), workload.pid)
+        tracee = Tracee(machines.host(), workload.pid, workload.pid)
         try:
             yield tracee
         finally:
