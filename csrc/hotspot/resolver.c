@@ -13,6 +13,10 @@ static const hs_machine MACHINES[] = {
     [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .yields_through = 8, .reserves_expression_stack = true},
 };
 
+static pu_witness counter(pu_hotspot_counter where) {
+    return (pu_witness){.address = where.address, .size = where.size};
+}
+
 static void join(pu_resolver *self) {
     hs_resolver *hs = (hs_resolver *)self;
     pu_walker *walker = hs->base.walker;
@@ -22,9 +26,9 @@ static void join(pu_resolver *self) {
     hs->names = walker->names;
     hs->code_epoch = pu_epoch_create(walker, hs->layout.code_counter.address, hs->layout.code_counter.size);
     hs->class_epoch = pu_epoch_create(walker, hs->layout.class_counter.address, hs->layout.class_counter.size);
-    pu_epoch_follow(walker, hs->class_epoch,
-                    (pu_witness){hs->layout.collections.address, 0, hs->layout.collections.size},
-                    (pu_witness){hs->layout.redefinitions.address, 0, hs->layout.redefinitions.size});
+    pu_epoch_follow(walker, hs->class_epoch, counter(hs->layout.collections), counter(hs->layout.redefinitions));
+    if (hs->layout.unloaded_code.size)
+        pu_epoch_follow(walker, hs->code_epoch, counter(hs->layout.unloaded_code), (pu_witness){.value = true});
     hs_review(self, NULL, NULL, 0);
 }
 

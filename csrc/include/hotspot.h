@@ -77,7 +77,7 @@ typedef struct {
 
     /* Counters that move before compiled code, or a class, can be freed. Once a class has been redefined, any
      * collection may free its old methods. */
-    pu_hotspot_counter code_counter, class_counter, loaded_classes, collections, redefinitions;
+    pu_hotspot_counter code_counter, unloaded_code, class_counter, loaded_classes, collections, redefinitions;
     /* Compressed numbers are written with every byte one higher, so that none is zero. */
     bool numbers_avoid_zero;
     /* DebugNonSafepoints: records cover all of the code, not only its calls and safepoints. */

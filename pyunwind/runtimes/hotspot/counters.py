@@ -1,4 +1,4 @@
-"""Finds counters that move before the JVM frees code or methods. The less often they move, the fewer checks are made."""
+"""Finds counters that move before the JVM frees code or methods. The less they move, the fewer checks are made."""
 
 from pyunwind.runtimes.hotspot.vmstructs import VMStructs
 from pyunwind.target.modules import Module
@@ -34,13 +34,18 @@ def counters(vm: VMStructs, module: Module) -> dict[str, Counter]:
     """Nothing is freed that has run since the last collection began or, for code before JDK 20, the last sweep."""
     name = "CollectedHeap::_total_collections"
     collections = {"address": (vm.static("Universe::_collectedHeap") + vm.offset(name)) % 2**64, "size": vm.width(name)}
+    classes = performance_counter(vm, b"java.cls.unloadedClasses") or collections
     if vm.has("nmethod::_stack_traversal_mark"):
         code = by_symbol(module, "_ZN14NMethodSweeper11_traversalsE", 8)
+        # A sweep that has begun frees at once the OSR code that a collection unloads. Early JDKs leave one pending.
+        sweeps_at_once = module.lookup("_ZN14NMethodSweeper22_sweep_threshold_bytesE")
+        unloaded_code = classes if sweeps_at_once else collections
     else:
-        code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections
+        code, unloaded_code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections, {}
     return {
         "code_counter": code,
-        "class_counter": performance_counter(vm, b"java.cls.unloadedClasses") or collections,
+        "unloaded_code": unloaded_code,
+        "class_counter": classes,
         "loaded_classes": performance_counter(vm, b"java.cls.loadedClasses"),
         "collections": collections,
         "redefinitions": redefinitions(vm, module),
