@@ -71,8 +71,6 @@ static bool leaves_sp_aligned(const pu_walk *walk, const pu_rule *rule) {
 }
 
 static bool is_possible(const pu_walk *walk, const pu_rule *rule) {
-    if (rule->kind == PU_RULE_PATH)
-        return walk->interrupted;
     bool is_saved = rule->pc_offset != PU_IN_REGISTER;
     if (rule->kind == PU_RULE_FRAME_POINTER)
         return is_saved;
@@ -108,6 +106,13 @@ static size_t find_starts(const pu_code *code, uint64_t pc, uint64_t starts[MAX_
     return count;
 }
 
+static pu_rule rule_for(const pu_shape *shape, bool by_fp) {
+    return (pu_rule){.kind = by_fp ? PU_RULE_FRAME_POINTER : PU_RULE_FIXED_SIZE,
+                     .size = by_fp ? shape->fp_depth : shape->sp_depth,
+                     .pc_offset = shape->pc_offset,
+                     .fp_offset = shape->fp_offset};
+}
+
 /* Returns where the prologue is, or 0. */
 static uint64_t by_way_in(pu_native *native, const pu_code *code, const pu_walk *walk, bool may_use_fp, pu_rule *rule) {
     uint64_t starts[MAX_STARTS];
@@ -119,16 +124,11 @@ static uint64_t by_way_in(pu_native *native, const pu_code *code, const pu_walk 
             continue;
         bool by_fp = may_use_fp && shape.knows_fp && shape.fp_offset == -shape.fp_depth &&
                      shape.pc_offset == shape.fp_offset + WORD;
-        *rule = (pu_rule){.kind = PU_RULE_FIXED_SIZE,
-                          .size = shape.sp_depth,
-                          .pc_offset = shape.pc_offset,
-                          .fp_offset = shape.fp_offset};
+        *rule = rule_for(&shape, false);
         bool by_sp = shape.knows_sp && leaves_sp_aligned(walk, rule);
         /* Only generated code may leave the stack misaligned at a call. */
-        if (by_fp && (by_sp || !shape.knows_sp || !code->module)) {
-            rule->kind = PU_RULE_FRAME_POINTER;
-            rule->size = shape.fp_depth;
-        }
+        if (by_fp && (by_sp || !shape.knows_sp || !code->module))
+            *rule = rule_for(&shape, true);
         if (by_sp || rule->kind == PU_RULE_FRAME_POINTER)
             return starts[i % MAX_STARTS];
     }
@@ -160,27 +160,48 @@ static bool is_jump_to_function(const pu_instruction *jump, const pu_arch *arch)
            jump->effects[0].base == 17;
 }
 
-typedef enum { RETURN_WITHOUT_CALLS, RETURN, TAIL_CALL } way_out;
+enum { ONLY_RETURNS = 0, PASSES_CALLS = 1, ENDS_IN_TAIL_CALLS = 2 };
 
-static bool by_way_out(pu_native *native, const pu_code *code, const pu_walk *walk, way_out way, pu_rule *rule) {
+static bool by_way_out(pu_native *native, const pu_code *code, const pu_walk *walk, int liberties, pu_rule *rule) {
     pu_path *path = &native->path;
-    search s = {*code, 0, way != RETURN_WITHOUT_CALLS};
+    search s = {*code, 0, liberties & PASSES_CALLS};
     if (!pu_path_find(path, &(pu_path_query){code->arch, &s, pu_code_fetch, judge_way_out, PATH_BUDGET}, walk->pc))
         return false;
-    if (path->last.flow == PU_FLOW_RETURN)
+    bool returns = path->last.flow == PU_FLOW_RETURN;
+    if (returns)
         pu_path_include_last(path);
-    else if (way == TAIL_CALL && code->module && is_jump_to_function(&path->last, code->arch))
+    else if (liberties & ENDS_IN_TAIL_CALLS && code->module && is_jump_to_function(&path->last, code->arch))
         pu_path_add_return(path, code->arch, 0);
     else
         return false;
     pu_path_rule_make(native->base.walker, path, rule);
-    bool cannot_stray = way == RETURN_WITHOUT_CALLS && walk->interrupted;
+    bool cannot_stray = returns && !s.passes_calls && walk->interrupted;
+    if (rule->kind == PU_RULE_PATH)
+        return cannot_stray;
     return is_possible(walk, rule) && (cannot_stray || leaves_sp_aligned(walk, rule));
 }
 
 bool pu_analyse_frame(pu_native *native, const pu_code *code, const pu_walk *walk, bool may_use_fp, pu_rule *rule) {
     if (!may_use_fp)
         return by_way_in(native, code, walk, false, rule);
-    return by_way_out(native, code, walk, RETURN_WITHOUT_CALLS, rule) || by_way_out(native, code, walk, RETURN, rule) ||
-           by_way_in(native, code, walk, true, rule) || by_way_out(native, code, walk, TAIL_CALL, rule);
+    return by_way_out(native, code, walk, ONLY_RETURNS, rule) || by_way_out(native, code, walk, PASSES_CALLS, rule) ||
+           by_way_in(native, code, walk, true, rule) ||
+           by_way_out(native, code, walk, PASSES_CALLS | ENDS_IN_TAIL_CALLS, rule);
+}
+
+bool pu_refine_rule(pu_native *native, const pu_code *code, const pu_walk *walk, uint64_t start, pu_rule *rule) {
+    pu_rule refined = {0};
+    pu_shape shape;
+    if (!by_way_out(native, code, walk, ENDS_IN_TAIL_CALLS, &refined)) {
+        if (!pu_shape_at(native, code, start, walk->pc, &shape) || !shape.is_exact)
+            return false;
+        bool has_fp = shape.knows_fp && shape.fp_offset == -shape.fp_depth && shape.pc_offset != PU_IN_REGISTER;
+        if (has_fp ? rule->kind == PU_RULE_FRAME_POINTER : !shape.knows_sp)
+            return false;
+        refined = rule_for(&shape, has_fp && !shape.knows_sp);
+    }
+    if (!memcmp(&refined, rule, sizeof refined))
+        return false;
+    *rule = refined;
+    return true;
 }

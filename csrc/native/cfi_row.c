@@ -45,7 +45,8 @@ typedef struct {
     /* The most that sp has been below the CFA so far. */
     int64_t deepest;
     pu_row *row;
-    size_t remembered_count;
+    uint64_t cfa_changed_at;
+    size_t cfa_changes, remembered_count;
     pu_row initial, remembered[MAX_REMEMBERED];
 } machine;
 
@@ -114,6 +115,8 @@ static void set_cfa(machine *m, uint8_t opcode) {
         cfa->amount = factored(m, true);
     else if (opcode == DEF_CFA_EXPRESSION)
         *cfa = (pu_place){skip_expression(m), PU_IS_EXPRESSION, 0};
+    m->cfa_changes += m->location != m->cfa_changed_at;
+    m->cfa_changed_at = m->location;
     bool by_sp = cfa->kind == PU_IS_REGISTER && cfa->reg == m->arch->sp;
     m->deepest = PU_MAX(m->deepest, by_sp ? cfa->amount : INT32_MAX);
 }
@@ -194,21 +197,33 @@ static void include_pushed_pair(machine *m) {
             place->amount = narrow(m, (uint64_t)place->amount - PAIR);
 }
 
+/* The machine is too large to clear for every row. */
+static bool run_entry(machine *m, const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row *row) {
+    m->fde = fde;
+    m->arch = arch;
+    m->row = row;
+    m->deepest = 0;
+    m->remembered_count = m->cfa_changes = 0;
+    m->cfa_changed_at = fde->function.start;
+    m->initial = *row =
+        (pu_row){.return_register = fde->cie.return_register, .is_signal_frame = fde->cie.is_signal_frame};
+    if (!run(m, fde->cie.program, address))
+        return false;
+    m->initial = *row;
+    return run(m, fde->program, address);
+}
+
 bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row *row) {
     machine m;
-    m.fde = fde;
-    m.arch = arch;
-    m.row = row;
-    m.deepest = 0;
-    m.remembered_count = 0;
-    m.initial = *row =
-        (pu_row){.return_register = fde->cie.return_register, .is_signal_frame = fde->cie.is_signal_frame};
-    if (!run(&m, fde->cie.program, address))
-        return false;
-    m.initial = *row;
-    if (!run(&m, fde->program, address))
+    if (!run_entry(&m, fde, arch, address, row))
         return false;
     include_pushed_pair(&m);
     forget_popped(&m);
     return true;
+}
+
+bool pu_cfi_is_coarse(const pu_fde *fde, const pu_arch *arch) {
+    machine m;
+    pu_row last;
+    return run_entry(&m, fde, arch, fde->function.end - 1, &last) && m.cfa_changes == 1;
 }

@@ -87,7 +87,9 @@ bool pu_is_program_start(const pu_code *code, uint64_t pc, bool interrupted) {
     uint64_t address = code->module->elf->summary.entry + code->module->bias, start = address, callee = 0;
     bool has_called = false, has_frame = false;
     pu_instruction instruction;
-    if (pc - start > MAX_INSTRUCTIONS * PU_MAX_INSTRUCTION_BYTES)
+    pu_range function;
+    if (pc - start > MAX_INSTRUCTIONS * PU_MAX_INSTRUCTION_BYTES ||
+        (pu_code_function(code, start, &function) && !pu_range_holds(function, pc - !interrupted)))
         return false;
     /* musl's start code is followed at once by the function that it calls, or jumps to. */
     for (size_t i = 0; i < MAX_INSTRUCTIONS && address != callee && pu_code_decode(code, address, &instruction); i++) {

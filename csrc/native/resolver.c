@@ -49,6 +49,13 @@ static const char *by_row(pu_native *native, const pu_code *code, const pu_walk 
     if (!pu_cfi_row(fde, walk->arch, walk->pc - code->module->bias - !walk->interrupted, &row))
         return NULL;
     bool is_plain = pu_row_simplify(&row, walk->arch, rule);
+    /* Up to version 14, clang describes neither prologues nor epilogues on AArch64. */
+    if (is_plain && rule->kind != PU_RULE_LAST && walk->interrupted && walk->arch->id == PU_AARCH64 &&
+        pu_cfi_is_coarse(fde, walk->arch) &&
+        pu_refine_rule(native, code, walk, fde->function.start + code->module->bias, rule)) {
+        make_custom(native, rule, BY_ANALYSIS);
+        return "instructions, as the tables leave out prologue and epilogue";
+    }
     bool is_leaf = is_plain && rule->kind != PU_RULE_LAST && rule->pc_offset == PU_IN_REGISTER;
     /* Reading code costs a page, so it is only done where the tables may mislead. */
     bool is_doubtful = row.is_signal_frame || is_leaf || walk->pc - code->module->bias == fde->function.end;
@@ -187,6 +194,9 @@ static pu_reason step_and_check(pu_native *native, pu_walk *walk, pu_rule rule) 
     pu_reason reason = pu_walk_apply(walk, &rule);
     if (reason != PU_OK)
         return reason;
+    /* musl's AArch64 start code jumps on with both registers cleared, so the first frame saves a record of zeros. */
+    if (walk->arch->id == PU_AARCH64 && !walk->pc && pu_walk_knows(walk, walk->arch->fp) && !walk->fp)
+        return PU_ROOT;
     reason = pu_check_return_address(native, walk->pc);
     if (reason == PU_UNKNOWN_CODE)
         reason = pu_native_ask_for_mappings(native, walk->pc);

@@ -1,0 +1,140 @@
+"""Time per native frame, beside libunwind's remote API and libdw, on x86-64.
+
+    python benchmarks/native.py [--samples N] [--rounds N] [-- COMMAND...]
+
+All three walk the same copied stacks of a C++ program without frame pointers, or of COMMAND's first thread, and their
+frames are compared. A cold pass starts with empty caches. Times are CPU time, and leave out naming.
+Needs g++, libunwind-dev and libdw-dev.
+"""
+
+import argparse
+import ctypes
+import os
+import signal
+import statistics
+import sys
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+sys.path.insert(0, str(ROOT))
+
+from pyunwind._core import ffi, lib  # noqa: E402
+from pyunwind.runtimes import Unwinder  # noqa: E402
+from pyunwind.target.live import LiveTarget  # noqa: E402
+from tests.stepping.machines import host  # noqa: E402
+from tests.stepping.tracee import CONT, INTERRUPT, Tracee  # noqa: E402
+from tests.support.build import compile_c  # noqa: E402
+from tests.support.workloads import Workload  # noqa: E402
+
+PROGRAMS = ROOT / "benchmarks" / "programs"
+BATCH = 32
+"""About what the recorder walks at once."""
+
+
+class Sampled(Tracee):
+    def run_for(self, seconds):
+        self._request(CONT)
+        time.sleep(seconds)
+        self._request(INTERRUPT)
+        self._wait()
+
+
+def take_samples(target, tracee, count):
+    """The samples, and the buffers that they point to."""
+    samples, stacks = ffi.new("pu_sample[]", count), []
+    top = next(mapping.end for mapping in target.mappings() if mapping.path == "[stack]")
+    for sample in samples:
+        tracee.run_for(0.0002)
+        registers = tracee.registers()
+        target.arch.pack(registers, sample.registers)
+        stacks.append(ffi.from_buffer("uint8_t[]", target.memory.read(registers["rsp"], top - registers["rsp"])))
+        sample.stack_address, sample.stack, sample.stack_size = registers["rsp"], stacks[-1], len(stacks[-1])
+    return samples, stacks
+
+
+def ours(target, samples):
+    """Like `peer`, gives a function that makes one pass and returns its time, frames and the sum of each stack's pcs."""
+    unwinder = Unwinder(target)
+    unwinder.modules.follow()
+    walker = unwinder.walker
+
+    def walk():
+        before, frames, sums = walker.totals.walk_ns, 0, []
+        for first in range(0, len(samples), BATCH):
+            count = min(BATCH, len(samples) - first)
+            batch = walker.walk_batch(samples + first, count)
+            for stack in batch.stacks[0:count]:
+                words = ffi.unpack(ffi.cast("uint64_t *", batch.entries + stack.first), 3 * stack.count)
+                sums.append(sum(words[::3]) if stack.reason == lib.PU_ROOT else None)
+                frames += stack.count
+        return walker.totals.walk_ns - before, frames, sums
+
+    return walk
+
+
+def peer(function, samples):
+    def walk():
+        sums, start = (ctypes.c_uint64 * len(samples))(), time.thread_time_ns()
+        frames = function(ctypes.c_void_p(int(ffi.cast("size_t", samples))), len(samples), sums)
+        return time.thread_time_ns() - start, frames, list(sums)
+
+    return walk
+
+
+def measure(target, samples, rounds):
+    libraries = ["-lunwind-ptrace", "-lunwind-generic", "-lunwind", "-ldw"]
+    peers = ctypes.CDLL(compile_c(PROGRAMS / "unwinders.c", "-shared", "-fPIC", f"-I{ROOT / 'csrc'}", *libraries))
+    times, results = {}, {}
+    for _ in range(rounds):
+        peers.open_peers(target.pid)
+        walks = {
+            "pyunwind": ours(target, samples),
+            "libunwind": peer(peers.walk_with_libunwind, samples),
+            "libdw": peer(peers.walk_with_libdw, samples),
+        }
+        for state in ("cold", "warm"):
+            for name, walk in walks.items():
+                nanoseconds, *results[name] = walk()
+                times.setdefault(name, {}).setdefault(state, []).append(nanoseconds / results[name][0])
+    return times, results
+
+
+def report(samples, times, results):
+    distinct = len({sample.registers.pc for sample in samples})
+    print(f"{len(samples)} samples at {distinct} distinct pcs, {results['pyunwind'][0] / len(samples):.1f} frames deep")
+    print(
+        "| Unwinder | Cold, ns a frame | Warm, ns a frame | Frames | Stacks equal to pyunwind's whole ones |\n|---|---|---|---|---|"
+    )
+    for name, states in times.items():
+        cells = [f"{statistics.median(each):.1f} ({min(each):.1f} to {max(each):.1f})" for each in states.values()]
+        same = sum(
+            own is not None and own == other
+            for own, other in zip(results["pyunwind"][1], results[name][1], strict=True)
+        )
+        print(f"| {name} | {' | '.join(cells)} | {results[name][0]} | {same} |")
+    for state in ("cold", "warm"):
+        own, *others = (statistics.median(states[state]) for states in times.values())
+        print(f"{state}: {min(others) / own:.1f} times as fast as the faster peer")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--samples", type=int, default=10_000)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("command", nargs="*")
+    options = parser.parse_args()
+    command = options.command or [compile_c(PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")]
+    with Workload(command, ready=None) as workload:
+        time.sleep(0.5)
+        target, tracee = LiveTarget(workload.pid), Sampled(host(), workload.pid)
+        try:
+            samples, _stacks = take_samples(target, tracee, options.samples)
+            report(samples, *measure(target, samples, options.rounds))
+        finally:
+            os.kill(workload.pid, signal.SIGKILL)
+            tracee.close()
+
+
+if __name__ == "__main__":
+    main()
