@@ -54,7 +54,7 @@ def take_samples(target, tracee, count):
 
 
 def ours(target, samples):
-    """Like `peer`, gives a function that makes one pass and returns its time, frames and the sum of each stack's pcs."""
+    """Like `peer`, gives a function for one pass, which returns its time, frames and the sum of each stack's pcs."""
     unwinder = Unwinder(target)
     unwinder.modules.follow()
     walker = unwinder.walker
@@ -103,9 +103,8 @@ def measure(target, samples, rounds):
 def report(samples, times, results):
     distinct = len({sample.registers.pc for sample in samples})
     print(f"{len(samples)} samples at {distinct} distinct pcs, {results['pyunwind'][0] / len(samples):.1f} frames deep")
-    print(
-        "| Unwinder | Cold, ns a frame | Warm, ns a frame | Frames | Stacks equal to pyunwind's whole ones |\n|---|---|---|---|---|"
-    )
+    print("| Unwinder | Cold, ns a frame | Warm, ns a frame | Frames | Stacks equal to pyunwind's whole ones |")
+    print("|---|---|---|---|---|")
     for name, states in times.items():
         cells = [f"{statistics.median(each):.1f} ({min(each):.1f} to {max(each):.1f})" for each in states.values()]
         same = sum(

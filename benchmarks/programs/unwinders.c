@@ -34,6 +34,18 @@ static bool read_word(uint64_t address, uint64_t *value) {
 
 static unw_addr_space_t space;
 static void *context;
+static Dwfl *session;
+
+/* libunwind's own accessor holds one file at a time, and reads the mappings whenever it changes. So each gets its own. */
+static int find_function(unw_addr_space_t unused, unw_word_t pc, unw_proc_info_t *found, int wants_rules, void *argument) {
+    Dwfl_Module *module = dwfl_addrmodule(session, pc);
+    void **own = &context;
+    if (module)
+        dwfl_module_info(module, &own, NULL, NULL, NULL, NULL, NULL, NULL);
+    if (!*own)
+        *own = _UPT_create(pid);
+    return _UPT_find_proc_info(space, pc, found, wants_rules, *own);
+}
 
 static int access_memory(unw_addr_space_t unused, unw_word_t address, unw_word_t *value, int writes, void *argument) {
     return read_word(address, value) ? 0 : -UNW_EINVAL;
@@ -59,7 +71,6 @@ size_t walk_with_libunwind(const pu_sample *samples, size_t count, uint64_t *sum
     return frames;
 }
 
-static Dwfl *session;
 static size_t libdw_frames;
 
 static pid_t next_thread(Dwfl *unused, void *argument, void **thread) {
@@ -102,6 +113,7 @@ void open_peers(int target) {
         .next_thread = next_thread, .memory_read = read_memory, .set_initial_registers = set_registers};
     pid = target;
     unw_accessors_t accessors = _UPT_accessors;
+    accessors.find_proc_info = find_function;
     accessors.access_mem = access_memory;
     accessors.access_reg = access_register;
     space = unw_create_addr_space(&accessors, 0);
