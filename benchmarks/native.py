@@ -126,7 +126,7 @@ def main():
     command = options.command or [compile_c(PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")]
     with Workload(command, ready=None) as workload:
         time.sleep(0.5)
-        target, tracee = LiveTarget(workload.pid), Sampled(host(), workload.pid)
+        target, tracee = LiveTarget(workload.pid), Sampled(host(), workload.pid, workload.pid)
         try:
             samples, _stacks = take_samples(target, tracee, options.samples)
             report(samples, *measure(target, samples, options.rounds))

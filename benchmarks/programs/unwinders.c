@@ -36,8 +36,10 @@ static unw_addr_space_t space;
 static void *context;
 static Dwfl *session;
 
-/* libunwind's own accessor holds one file at a time, and reads the mappings whenever it changes. So each gets its own. */
-static int find_function(unw_addr_space_t unused, unw_word_t pc, unw_proc_info_t *found, int wants_rules, void *argument) {
+/* libunwind's own accessor holds one file at a time, and reads the mappings whenever it changes. So each gets its own.
+ */
+static int find_function(unw_addr_space_t unused, unw_word_t pc, unw_proc_info_t *found, int wants_rules,
+                         void *argument) {
     Dwfl_Module *module = dwfl_addrmodule(session, pc);
     void **own = &context;
     if (module)

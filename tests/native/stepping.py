@@ -117,7 +117,7 @@ def entry_point(pid):
 def step_program(program, whole_loader=False, visitor=None):
     """`visitor(pid)` gives a function that sees each step's thread id, registers and stack."""
     with Workload(["/bin/sh", "-c", 'echo ready; read line; exec "$0"', program], env={}) as workload:
-        shell = Tracee(machines.host(), workload.pid)
+        shell = Tracee(machines.host(), workload.pid, workload.pid)
         shell._request(SET_OPTIONS, 0, TRACE_CLONE | TRACE_EXEC)
         workload.send()
         while not os.path.samefile(f"/proc/{workload.pid}/exe", program):
