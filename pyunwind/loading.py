@@ -21,10 +21,12 @@ class ReplayedThread(Thread):
     def __init__(self, process: Process, saved: SavedThread, stack: Stack) -> None:
         super().__init__(process, saved.sample.tid, saved.name, saved.state)
         self.saved = saved
-        self._stack = stack
+        self.replayed = stack
 
     def stack(self, nonblocking: bool = False) -> Stack:
-        return self._stack
+        """A later walker may need a page that the snapshot lacks. What was saved then gets further, and is kept."""
+        saved = self.saved.expected
+        return self.replayed if self.replayed.complete or len(self.replayed.frames) >= len(saved.frames) else saved
 
 
 class ReplayedProcess(Process):

@@ -5,7 +5,13 @@
 enum { ABSOLUTE, ULEB128, UDATA2, UDATA4, UDATA8, SLEB128 = 9, SDATA2, SDATA4, SDATA8 };
 enum { PC_RELATIVE = 0x10, DATA_RELATIVE = 0x30, OMITTED = 0xff };
 
-enum { MAX_HEAD_BYTES = 128, MAX_INDEXED_BYTES = 1 << 28, PAIR_BYTES = 8, BLOCK_PAIRS = 16 };
+enum {
+    MAX_HEAD_BYTES = 128,
+    MAX_INDEXED_BYTES = 1 << 28,
+    PAIR_BYTES = 8,
+    BLOCK_PAIRS = 16,
+    MAX_SKIPPED_BLOCKS = 1 << 14
+};
 
 uint64_t pu_cfi_pointer(pu_cursor *cursor, uint8_t encoding, uint64_t address) {
     uint64_t base = (encoding & 0x70) == PC_RELATIVE ? address : 0;
@@ -176,6 +182,14 @@ static bool starts_by(const pu_cfi_table *table, int32_t start, uint64_t address
     return table->pairs_base + (uint64_t)start <= address;
 }
 
+static bool read_block_start(pu_cfi_table *table, size_t block) {
+    if (!table->block_starts[block]) {
+        pu_cursor pair = block_of_pairs(table, block, 1);
+        table->block_starts[block] = (int32_t)pu_cursor_signed(&pair, 4);
+    }
+    return table->block_starts[block];
+}
+
 /* How many blocks of pairs start at or before the address. Their first keys are kept side by side, so that a search
  * stays in the processor's cache until its last few steps. */
 static size_t blocks_up_to(pu_cfi_table *table, uint64_t address) {
@@ -183,15 +197,12 @@ static size_t blocks_up_to(pu_cfi_table *table, uint64_t address) {
     if (!table->block_starts)
         table->block_starts = pu_allocate(high * sizeof *table->block_starts);
     while (low < high) {
-        size_t middle = (low + high) / 2;
-        if (!table->block_starts[middle]) {
-            pu_cursor pair = block_of_pairs(table, middle, 1);
-            table->block_starts[middle] = (int32_t)pu_cursor_signed(&pair, 4);
-            if (pair.failed)
-                return 0;
-        }
-        if (starts_by(table, table->block_starts[middle], address))
-            low = middle + 1;
+        size_t middle = (low + high) / 2, probe = middle;
+        /* A snapshot holds only the pages that its own search touched, among them the one with the answer. */
+        while (probe < PU_MIN(high, middle + MAX_SKIPPED_BLOCKS) && !read_block_start(table, probe))
+            probe++;
+        if (probe < high && table->block_starts[probe] && starts_by(table, table->block_starts[probe], address))
+            low = probe + 1;
         else
             high = middle;
     }

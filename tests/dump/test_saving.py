@@ -7,7 +7,7 @@ import pytest
 
 import pyunwind
 from pyunwind.errors import UsageError
-from pyunwind.snapshots import SnapshotWriter
+from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
 from pyunwind.target.snapshot.container import HEADER
 from tests.dump.programs import SECRET, chain_program, check_chain, check_states, start_chain, start_states
 from tests.support.build import compile_c
@@ -30,7 +30,7 @@ def test_a_snapshot_replays_once_its_process_and_program_are_gone(tmp_path):
     assert stat.S_IMODE(path.stat().st_mode) == 0o600
     check_has_no_secret(path)
     with pyunwind.load(path) as process:
-        check_chain(list(process.stacks().values()))
+        check_chain([thread.replayed for thread in process.threads()])
         main = process.threads()[0]
         top = main.stack().frames[0]
         assert process.unwind(main.tid, {"rip": top.pc, "rsp": top.sp, "pc": top.pc, "sp": top.sp}) == main.stack()
@@ -44,9 +44,19 @@ def test_a_jvm_snapshot_keeps_names_and_states_but_no_environment(tmp_path, vers
     with start_states(version=version) as workload:
         live = run_pyunwind("dump", workload.pid, "--json", "--save", path).stdout
     assert json.loads(run_pyunwind("dump", path, "--json").stdout) == json.loads(live)
-    check_states([thread.stack() for thread in pyunwind.load(path).threads()])
+    check_states([thread.replayed for thread in pyunwind.load(path).threads()])
     check_has_no_secret(path)
     assert path.stat().st_size < 1_000_000
+
+
+def test_a_snapshot_that_lacks_what_the_walker_needs_still_opens_whole(tmp_path):
+    with start_chain(chain_program()) as workload:
+        pyunwind.attach(workload.pid).save(tmp_path / "whole")
+    snapshot = pyunwind.load(tmp_path / "whole").target.snapshot
+    write_snapshot(snapshot._replace(files={}), tmp_path / "lacking", QUICKEST)
+    threads = pyunwind.load(tmp_path / "lacking").threads()
+    assert not any(thread.replayed.complete for thread in threads)
+    check_chain([thread.stack() for thread in threads])
 
 
 def test_one_file_holds_a_thread_at_many_moments(tmp_path):
@@ -65,7 +75,7 @@ def test_one_file_holds_a_thread_at_many_moments(tmp_path):
             workload.send()
             workload.expect("ready")
         writer.save(tmp_path / "deeper.snapshot")
-    stacks = [thread.stack() for thread in pyunwind.load(tmp_path / "deeper.snapshot").threads()]
+    stacks = [thread.replayed for thread in pyunwind.load(tmp_path / "deeper.snapshot").threads()]
     assert [[frame.name for frame in stack.frames].count("deeper") for stack in stacks] == list(range(1, 21))
 
 

@@ -101,7 +101,7 @@ def test_a_snapshot_saved_after_earlier_dumps_replays_alone(tmp_path):
         settled_dump(process)
         process.save(tmp_path / "python.snapshot")
     with pyunwind.load(tmp_path / "python.snapshot") as saved:
-        check_parked(workload, [thread.stack() for thread in saved.threads()])
+        check_parked(workload, [thread.replayed for thread in saved.threads()])
 
 
 @every_version

@@ -29,5 +29,5 @@ def check_replay(path):
         threads = process.threads()
     assert threads
     for number, thread in enumerate(threads):
-        assert essentials(thread.stack()) == essentials(thread.saved.expected), f"register set {number} of {path}"
+        assert essentials(thread.replayed) == essentials(thread.saved.expected), f"register set {number} of {path}"
     return len(threads)

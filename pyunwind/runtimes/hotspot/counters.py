@@ -1,5 +1,6 @@
 """Finds counters that move before the JVM frees code or methods. The less they move, the fewer checks are made."""
 
+from pyunwind._core.memory import ReadError
 from pyunwind.runtimes.hotspot.vmstructs import VMStructs
 from pyunwind.target.modules import Module
 
@@ -14,7 +15,10 @@ def by_symbol(module: Module, name: str, size: int) -> Counter:
 
 def performance_counter(vm: VMStructs, wanted: bytes) -> Counter:
     """One of the counters that jstat shows. An entry's name follows its header."""
-    start = vm.static("PerfMemory::_start")
+    try:
+        start = vm.static("PerfMemory::_start")
+    except ReadError:
+        return {}
     name = vm.memory.read_some(start, MAX_PERF_DATA_BYTES).find(wanted + b"\0")
     entry = start + name - vm.size("PerfDataEntry")
     if name < 0 or vm.read(entry, "PerfDataEntry::name_offset") != vm.size("PerfDataEntry"):
