@@ -61,8 +61,10 @@ static pu_reason keep_entry(const pu_gecko *gecko, const pu_sample *sample, cons
 /* A JS entry has no address. Nor need the labels of one function lie in the order that they were pushed. */
 static void settle_addresses(pu_gecko *gecko) {
     uint64_t last = UINT64_MAX;
-    for (pu_gecko_entry *entry = gecko->entries.items; entry < gecko->entries.items + gecko->entries.count; entry++)
+    for (size_t i = 0; i < gecko->entries.count; i++) {
+        pu_gecko_entry *entry = &gecko->entries.items[i];
         last = entry->sp = entry->flags & PU_GECKO_JS ? last : PU_MIN(last, entry->sp);
+    }
 }
 
 static pu_reason place_entries(pu_gecko *gecko, pu_pseudo_stack *stack) {

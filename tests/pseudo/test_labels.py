@@ -70,6 +70,12 @@ def test_every_sample_holds_exactly_the_labels_that_were_open():
     assert seen - leaves <= {(), ("phases",), ("phases", "a"), ("phases", "b")}
 
 
+def test_time_under_a_label_counts_for_its_category():
+    with Workload([labelled(), "phases"]) as workload, pyunwind.attach(workload.pid) as process:
+        profile = wait_until(lambda: (profile := process.record(0.3, 2000)).total > 100 and profile)
+    assert {"App", "native"} <= profile.categories().keys()
+
+
 def test_a_build_finds_the_header():
     assert run_pyunwind("include").stdout == f"{HEADER.parent}\n" == f"{pyunwind.get_include()}\n"
 

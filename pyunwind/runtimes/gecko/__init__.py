@@ -27,6 +27,7 @@ class Gecko(Runtime):
         self._mozglue: Module | None = None
         self._slot_offset: int | None = None
         self._gave_up = False
+        self._settled_threads: dict[int, int] = {}
 
     def see_modules(self, modules: Modules) -> None:
         if self._locals is None:
@@ -34,11 +35,14 @@ class Gecko(Runtime):
             self._mozglue = modules.exporting(CATEGORY_LIST)
             self._resolver = lib.pu_gecko_create(self.module.start, self.module.end)
             self.walker.add_resolver(self._resolver, self._find_thread)
-        self._find_slots()
+        # The JIT changes the mappings many times a second.
+        if self.target.thread_ids() != self._settled_threads:
+            self._find_slots()
 
     def _find_thread(self, _: int, tid: int) -> None:
         lib.pu_gecko_set_slot(self._resolver, tid, lib.PU_GECKO_NO_SLOT)
         self._find_slots()
+        self._settled_threads = {}
 
     def _find_slots(self) -> None:
         if self._locals is None or self._gave_up:
@@ -48,8 +52,11 @@ class Gecko(Runtime):
             blocks = self._locals.blocks()
             if self._slot_offset is None:
                 self._discover(blocks, self._locals.block_size())
-            for tid, inner_tid in self.target.thread_ids().items():
-                if self._slot_offset is not None and inner_tid in blocks:
+            if self._slot_offset is None:
+                return
+            self._settled_threads = self.target.thread_ids()
+            for tid, inner_tid in self._settled_threads.items():
+                if inner_tid in blocks:
                     lib.pu_gecko_set_slot(self._resolver, tid, blocks[inner_tid] + self._slot_offset)
 
     def _discover(self, blocks: dict[int, int], block_size: int) -> None:
