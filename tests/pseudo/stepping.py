@@ -13,7 +13,7 @@ def tally(interpreter, steps):
     """How often each verdict came: "right", the reason of an incomplete stack, or what was wrong and where."""
     verdicts = Counter()
     with start(interpreter, "busy.py") as workload, pyunwind.attach(workload.pid) as process:
-        tracee = Tracee(host(), workload.pid)
+        tracee = Tracee(host(), workload.pid, workload.pid)
         with tracee.on_one_core():
             for _ in range(steps):
                 stack = process.unwind(workload.pid, tracee.registers())
