@@ -110,7 +110,7 @@ def _expect_ready(jvm):
 @contextmanager
 def driven(version, report, workloads=(), flags=(), seed=0):
     """A stepper for a JVM that runs the workloads, all by default."""
-    arch = platform.machine()
+    arch, report.uses_zgc = platform.machine(), "-XX:+UseZGC" in flags
     folder = built(version, arch)
     scratch = Path(tempfile.mkdtemp())
     log = scratch / "compilations.xml"

@@ -6,8 +6,15 @@ from collections import Counter
 from pyunwind.frames import Kind, Reason
 
 
-def documented_window(stack):
-    """Where the JVM is rewriting the frames: the walk ends in the stub that does it, under nothing but native code."""
+def documented_window(stack, uses_zgc):
+    """Which of the places it is where the JVM is rewriting or moving the frames, if any."""
+    if stack.reason is Reason.HEAP_FRAMES and any(f.name == "SafepointSynchronize::block" for f in stack.frames):
+        return "while a collection stops the world"
+    return _rewriting_stub(stack) or (uses_zgc and stack.reason is Reason.HEAP_FRAMES and "behind a stale ZGC link")
+
+
+def _rewriting_stub(stack):
+    """The walk must end in the stub that does it, under nothing but native code."""
     *callees, last = stack.frames or [None]
     if last is None or last.kind is not Kind.STUB or any(frame.kind is not Kind.NATIVE for frame in callees):
         return None
@@ -25,13 +32,14 @@ class Report:
         self.windows = Counter()
         """Incomplete stacks in the places that the documentation lists, which `incomplete` leaves out."""
         self.descriptions = []
+        self.uses_zgc = False
         self._show = show
         self._last = None, None, None
 
     def add_fault(self, fault, code, instruction, stack, describe):
         """`fault` says what is wrong. Without one, the stack is only incomplete."""
         last = stack.frames[-1] if stack.frames else None
-        if not fault and (window := documented_window(stack)):
+        if not fault and (window := documented_window(stack, self.uses_zgc)):
             self.windows[window] += 1
             return
         # A fault that goes on from the step before belongs to the instruction where it began.
