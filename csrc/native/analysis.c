@@ -189,7 +189,29 @@ bool pu_analyse_frame(pu_native *native, const pu_code *code, const pu_walk *wal
            by_way_out(native, code, walk, PASSES_CALLS | ENDS_IN_TAIL_CALLS, rule);
 }
 
-bool pu_refine_rule(pu_native *native, const pu_code *code, const pu_walk *walk, uint64_t start, pu_rule *rule) {
+static bool begins_with_push(const pu_code *code, uint64_t start, uint64_t pc) {
+    enum { MAX_INSTRUCTIONS = 4 };
+    pu_instruction next;
+    for (size_t i = 0; i < MAX_INSTRUCTIONS && start < pc && pu_code_decode(code, start, &next);
+         i++, start += next.length)
+        if (lowers_sp(code->arch, &next) || next.flow != PU_FLOW_NEXT)
+            return next.flow == PU_FLOW_NEXT;
+    return false;
+}
+
+/* Up to version 14, clang describes only a function's body on AArch64. Some assembly, such as glibc's multiplication
+ * of big numbers on x86-64, has an entry that mentions none of its pushes. */
+static bool leaves_something_out(const pu_code *code, const pu_walk *walk, const pu_fde *fde, const pu_rule *rule) {
+    if (code->arch->id == PU_AARCH64)
+        return pu_cfi_count_changes(fde, code->arch) == 1;
+    return rule->kind == PU_RULE_FIXED_SIZE && rule->size == WORD && !pu_cfi_count_changes(fde, code->arch) &&
+           begins_with_push(code, fde->function.start + code->module->bias, walk->pc);
+}
+
+bool pu_refine_rule(pu_native *native, const pu_code *code, const pu_walk *walk, const pu_fde *fde, pu_rule *rule) {
+    if (!walk->interrupted || rule->kind == PU_RULE_LAST || !leaves_something_out(code, walk, fde, rule))
+        return false;
+    uint64_t start = fde->function.start + code->module->bias;
     pu_rule refined = {0};
     pu_shape shape;
     if (!by_way_out(native, code, walk, ENDS_IN_TAIL_CALLS, &refined)) {

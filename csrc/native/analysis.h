@@ -19,9 +19,9 @@ bool pu_shape_at(pu_native *native, const pu_code *code, uint64_t start, uint64_
 /* Where the frame that is whole at an address began to be built, or 0. */
 uint64_t pu_find_prologue(pu_native *native, const pu_code *code, uint64_t address);
 
-/* For an interrupted frame in a function whose tables only describe its body: replaces the plain rule that they gave,
- * if a prologue or an epilogue is under way. */
-bool pu_refine_rule(pu_native *native, const pu_code *code, const pu_walk *walk, uint64_t start, pu_rule *rule);
+/* Replaces the plain rule that the tables gave for an interrupted frame, if they are of a kind that leaves something
+ * out and the instructions disagree. */
+bool pu_refine_rule(pu_native *native, const pu_code *code, const pu_walk *walk, const pu_fde *fde, pu_rule *rule);
 
 /* For code without unwind tables: a plain or path rule for the walk's frame. What it gives must still be checked.
  * Without `may_use_fp` the rule goes by sp. */

@@ -70,8 +70,8 @@ bool pu_cfi_nearest(pu_cfi_table *table, uint64_t address, pu_fde *fde);
 /* Registers that an epilogue has already popped count as unchanged, although compilers leave their rules standing. */
 bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row *row);
 
-/* Whether the entry describes the function's body only, as if its frame came in one step and never went. */
-bool pu_cfi_is_coarse(const pu_fde *fde, const pu_arch *arch);
+/* At how many places after the function's start the CFA changes. */
+size_t pu_cfi_count_changes(const pu_fde *fde, const pu_arch *arch);
 
 /* A pointer in one of the DW_EH_PE encodings, whose first byte is loaded at `address`. */
 uint64_t pu_cfi_pointer(pu_cursor *cursor, uint8_t encoding, uint64_t address);

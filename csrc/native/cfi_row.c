@@ -222,8 +222,8 @@ bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row
     return true;
 }
 
-bool pu_cfi_is_coarse(const pu_fde *fde, const pu_arch *arch) {
+size_t pu_cfi_count_changes(const pu_fde *fde, const pu_arch *arch) {
     machine m;
     pu_row last;
-    return run_entry(&m, fde, arch, fde->function.end - 1, &last) && m.cfa_changes == 1;
+    return run_entry(&m, fde, arch, fde->function.end - 1, &last) ? m.cfa_changes : SIZE_MAX;
 }

@@ -49,12 +49,9 @@ static const char *by_row(pu_native *native, const pu_code *code, const pu_walk 
     if (!pu_cfi_row(fde, walk->arch, walk->pc - code->module->bias - !walk->interrupted, &row))
         return NULL;
     bool is_plain = pu_row_simplify(&row, walk->arch, rule);
-    /* Up to version 14, clang describes neither prologues nor epilogues on AArch64. */
-    if (is_plain && rule->kind != PU_RULE_LAST && walk->interrupted && walk->arch->id == PU_AARCH64 &&
-        pu_cfi_is_coarse(fde, walk->arch) &&
-        pu_refine_rule(native, code, walk, fde->function.start + code->module->bias, rule)) {
+    if (is_plain && pu_refine_rule(native, code, walk, fde, rule)) {
         make_custom(native, rule, BY_ANALYSIS);
-        return "instructions, as the tables leave out prologue and epilogue";
+        return "instructions, as the tables leave something out";
     }
     bool is_leaf = is_plain && rule->kind != PU_RULE_LAST && rule->pc_offset == PU_IN_REGISTER;
     /* Reading code costs a page, so it is only done where the tables may mislead. */

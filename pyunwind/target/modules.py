@@ -13,6 +13,7 @@ from pyunwind.target.symbols.perf_map import PerfMap
 
 __all__ = ["Module", "Modules"]
 
+Spans = list[tuple[int, int]]
 Key = tuple[int, int, int, str]
 """What the pieces of one executable segment share, however mprotect has split it."""
 
@@ -25,18 +26,33 @@ def _may_be_elf(mapping: Mapping) -> bool:
     return mapping.path == "[vdso]" or (mapping.path.startswith("/") and not mapping.path.startswith("//"))
 
 
+def _joined(spans: Spans) -> Spans:
+    """A code cache grows by thousands of small mappings."""
+    joined: Spans = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = (joined[-1][0], max(end, joined[-1][1]))
+        else:
+            joined.append((start, end))
+    return joined
+
+
+def _without(spans: Spans, start: int, end: int) -> Spans:
+    pieces = [piece for low, high in spans for piece in ((low, min(high, start)), (max(low, end), high))]
+    return [(low, high) for low, high in pieces if low < high]
+
+
 class Modules:
     def __init__(self, target: Target, walker: Walker, on_change: Callable[[], None] = lambda: None) -> None:
         self._target = target
         self._on_change: Callable[[], None] = lambda: None
         self._by_id: dict[int, Module] = {}
         self._ids: dict[Key, int] = {}
-        self._generated: list[tuple[int, int]] = []
+        self._generated: Spans = []
         self._exporters: dict[str, Module | None] = {}
         self.namer_error: BaseException | None = None
         self._handle = ffi.new_handle(self)
         self._resolver = lib.pu_native_create(lib.pu_python_namer, self._handle)
-        self._walker = walker
         self._perf_map = PerfMap()
         walker.add_resolver(self._resolver, self._serve)
         walker.add_resolver(lib.pu_generated_create(self._resolver))
@@ -63,13 +79,14 @@ class Modules:
         for module_id in list(self._by_id):
             if module_id not in kept or not lib.pu_native_check_module(self._resolver, module_id):
                 self._remove(module_id)
-        self._generated = []
+        generated = []
         headers: dict[str, int] = {}
         for mapping in mappings:
             if not mapping.offset:
                 headers[mapping.path] = mapping.start
-            if "x" in mapping.permissions:
-                self._add(mapping, headers.get(mapping.path, 0))
+            if "x" in mapping.permissions and not self._add(mapping, headers.get(mapping.path, 0)):
+                generated.append((mapping.start, mapping.end))
+        self._generated = _joined(generated)
         self._announce(before)
 
     def follow(self, following: bool = True) -> None:
@@ -85,32 +102,37 @@ class Modules:
         for module_id, module in list(self._by_id.items()):
             code_start, code_end = module.elf.summary.code_start, module.elf.summary.code_end
             overlaps = code_start < mapping.end - module.bias and mapping.start - module.bias < code_end
-            if overlaps and (module_id != own_id or not lib.pu_native_check_module(self._resolver, module_id)):
+            # Some programs move their own code onto anonymous huge pages.
+            may_stay = module_id == own_id or not _may_be_elf(mapping)
+            if overlaps and not (may_stay and lib.pu_native_check_module(self._resolver, module_id)):
                 self._remove(module_id)
-        pieces = [
-            piece
-            for start, end in self._generated
-            for piece in ((start, min(end, mapping.start)), (max(start, mapping.end), end))
-        ]
-        self._generated = [(start, end) for start, end in pieces if start < end]
-        self._add(mapping, 0 if mapping.offset else mapping.start)
+        is_module = self._add(mapping, 0 if mapping.offset else mapping.start)
+        if not is_module and mapping.inode and mapping.offset:
+            # A library that was unpacked to a temporary file is often deleted as soon as it is loaded.
+            is_module = self._add(mapping, self._find_header(mapping))
+        span = (mapping.start, mapping.end)
+        self._generated = _without(self._generated, *span) if is_module else _joined([*self._generated, span])
         self._announce(before)
 
-    def _announce(self, before: tuple[list[int], list[tuple[int, int]]]) -> None:
+    def _find_header(self, code: Mapping) -> int:
+        same_file = [other for other in self._target.mappings() if other.inode == code.inode]
+        return max((other.start for other in same_file if not other.offset and other.start < code.start), default=0)
+
+    def _announce(self, before: tuple[list[int], Spans]) -> None:
         lib.pu_native_set_generated(self._resolver, self._generated, len(self._generated))
         if before != (list(self._by_id), self._generated):
             self._on_change()
 
-    def _add(self, mapping: Mapping, header_address: int) -> None:
+    def _add(self, mapping: Mapping, header_address: int) -> bool:
+        """Whether the mapping is a module's code."""
         if _key(mapping) in self._ids:
-            return
+            return True
         elf = open_elf(self._target, mapping, header_address) if _may_be_elf(mapping) else None
         bias = ffi.new("uint64_t *")
         size = mapping.end - mapping.start
         is_code = elf and lib.pu_elf_bias(elf.pointer, mapping.start, mapping.offset, size, bias)
         if not elf or not is_code or self._is_a_copy(mapping, elf.summary.start + bias[0]):
-            self._generated.append((mapping.start, mapping.end))
-            return
+            return False
         twins = (
             known for known, module in self._by_id.items() if (module.path, module.bias) == (mapping.path, bias[0])
         )
@@ -120,6 +142,7 @@ class Modules:
             self._by_id[module_id] = Module(self._target, mapping, header_address, elf, bias[0])
             self._exporters.clear()
         self._ids[_key(mapping)] = module_id
+        return True
 
     def _is_a_copy(self, mapping: Mapping, header_address: int) -> bool:
         """Whether it is a piece of a file that was mapped again on its own, as V8 does with its builtins."""

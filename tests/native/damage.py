@@ -38,7 +38,7 @@ CFI_PARTS = (".eh_frame_hdr", ".eh_frame", ".debug_frame", ".text", ".plt")
 def library(number):
     """Its architecture, its bytes, and where its parts lie."""
     arch, flags = BUILDS[number]
-    data = program("shapes", "-shared", "-fPIC", *flags, compiler=COMPILERS[arch]).read_bytes()
+    data = program("shapes", "-shared", "-fPIC", "-DAS_LIBRARY", *flags, compiler=COMPILERS[arch]).read_bytes()
     elf = ELFFile(io.BytesIO(data))
     parts = {each.name: [range(each["sh_offset"], each["sh_offset"] + each["sh_size"])] for each in elf.iter_sections()}
     parts["headers"] = [range(64), range(64, 64 + 56 * elf.num_segments()), range(elf["e_shoff"], len(data))]

@@ -59,6 +59,17 @@ def test_while_following_a_module_changes_only_when_its_mapping_is_reported():
     assert seen == [[], ["libfirst.so"]]
 
 
+def test_a_reported_library_that_was_deleted_at_once_is_read_from_memory(tmp_path, either_privilege):
+    path = shutil.copy(plugin("first", 200), tmp_path)
+    with Workload([program("loader")]) as loader, pyunwind.attach(loader.pid) as process:
+        process.unwinder.modules.follow()
+        enter(loader, path, "first")
+        os.unlink(path)
+        [code] = [each for each in process.target.mappings() if each.path == path and "x" in each.permissions]
+        process.unwinder.modules.mapped(code)
+        assert frame_in_plugin(waiting_stack(loader.pid, process)).name == "first"
+
+
 @pytest.mark.parametrize(
     "replace",
     [lambda path: None, lambda path: shutil.copy(plugin("other", 400), path), os.mkfifo, make_huge],

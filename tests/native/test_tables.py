@@ -20,7 +20,7 @@ SP = 0x7FFE_0000_0000
 LARGEST_FRAME = 1 << 17
 SIGNATURE = 0x2A << 48
 GNU_ARGS_SIZE = 0x2E
-LIBRARY = ["-shared", "-fPIC"]
+LIBRARY = ["-shared", "-fPIC", "-DAS_LIBRARY"]
 
 
 def rows_of(data, every=1):

@@ -77,6 +77,13 @@ KEPT static void large(void) {
     sink += syscall(SYS_getuid);
 }
 
+#if defined __x86_64__ && !defined AS_LIBRARY
+/* As in glibc's own assembly, the table's entry mentions none of the pushes. */
+void undescribed(void);
+__asm__(".text; .type undescribed, @function; undescribed: .cfi_startproc; push %rbx; push %rbp; xor %ebp, %ebp;"
+        "pop %rbp; pop %rbx; ret; .cfi_endproc; .size undescribed, . - undescribed");
+#endif
+
 KEPT static int compare(const void *left, const void *right) {
     return (int)(leaf(*(const int *)left) - leaf(*(const int *)right));
 }
@@ -116,6 +123,9 @@ int main(void) {
     realigns();
     grows_and_realigns(50);
     large();
+#if defined __x86_64__ && !defined AS_LIBRARY
+    undescribed();
+#endif
     int numbers[] = {3, 1, 2};
     qsort(numbers, 3, sizeof *numbers, compare);
     struct timespec now;
