@@ -1,6 +1,6 @@
 """Time per native frame, beside libunwind's remote API and libdw, on x86-64.
 
-    python benchmarks/native.py [--samples N] [--rounds N] [-- COMMAND...]
+    python -m benchmarks.native [--samples N] [--rounds N] [-- COMMAND...]
 
 All three walk the same copied stacks of a C++ program without frame pointers, or of COMMAND's first thread, and their
 frames are compared. A cold pass starts with empty caches. Times are CPU time, and leave out naming.
@@ -11,21 +11,17 @@ import argparse
 import ctypes
 import os
 import signal
-import statistics
 import sys
 import time
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
-
-from pyunwind._core import ffi, lib  # noqa: E402
-from pyunwind.runtimes import Unwinder  # noqa: E402
-from pyunwind.target.live import LiveTarget  # noqa: E402
-from tests.stepping.machines import host  # noqa: E402
-from tests.stepping.tracee import CONT, INTERRUPT, Tracee  # noqa: E402
-from tests.support.build import compile_c  # noqa: E402
-from tests.support.workloads import Workload  # noqa: E402
+from benchmarks.results import Row, print_rows
+from pyunwind._core import ffi, lib
+from pyunwind.runtimes import Unwinder
+from pyunwind.target.live import LiveTarget
+from tests.stepping.machines import host
+from tests.stepping.tracee import CONT, INTERRUPT, Tracee
+from tests.support.build import compile_c
+from tests.support.workloads import ROOT, Workload
 
 PROGRAMS = ROOT / "benchmarks" / "programs"
 BATCH = 32
@@ -82,7 +78,7 @@ def peer(function, samples):
     return walk
 
 
-def measure(target, samples, rounds):
+def compare(target, samples, rounds):
     libraries = ["-lunwind-ptrace", "-lunwind-generic", "-lunwind", "-ldw"]
     peers = ctypes.CDLL(compile_c(PROGRAMS / "unwinders.c", "-shared", "-fPIC", f"-I{ROOT / 'csrc'}", *libraries))
     times, results = {}, {}
@@ -100,21 +96,34 @@ def measure(target, samples, rounds):
     return times, results
 
 
-def report(samples, times, results):
-    distinct = len({sample.registers.pc for sample in samples})
-    print(f"{len(samples)} samples at {distinct} distinct pcs, {results['pyunwind'][0] / len(samples):.1f} frames deep")
-    print("| Unwinder | Cold, ns a frame | Warm, ns a frame | Frames | Stacks equal to pyunwind's whole ones |")
-    print("|---|---|---|---|---|")
-    for name, states in times.items():
-        cells = [f"{statistics.median(each):.1f} ({min(each):.1f} to {max(each):.1f})" for each in states.values()]
-        same = sum(
-            own is not None and own == other
-            for own, other in zip(results["pyunwind"][1], results[name][1], strict=True)
-        )
-        print(f"| {name} | {' | '.join(cells)} | {results[name][0]} | {same} |")
-    for state in ("cold", "warm"):
-        own, *others = (statistics.median(states[state]) for states in times.values())
-        print(f"{state}: {min(others) / own:.1f} times as fast as the faster peer")
+def print_agreement(samples, results):
+    distinct, (frames, sums) = len({sample.registers.pc for sample in samples}), results["pyunwind"]
+    print(
+        f"{len(samples)} samples at {distinct} distinct pcs, {frames / len(samples):.1f} frames deep", file=sys.stderr
+    )
+    for name, (_, others) in results.items():
+        same = sum(own == other for own, other in zip(sums, others, strict=True) if own is not None)
+        print(f"{name}: {same} stacks equal to a whole one of pyunwind's", file=sys.stderr)
+
+
+def measure(rounds=5, sample_count=10_000, command=None):
+    command = command or [compile_c(PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")]
+    with Workload(command, ready=None) as workload:
+        time.sleep(0.5)
+        target, tracee = LiveTarget(workload.pid), Sampled(host(), workload.pid, workload.pid)
+        try:
+            samples, _stacks = take_samples(target, tracee, sample_count)
+            times, results = compare(target, samples, rounds)
+        finally:
+            os.kill(workload.pid, signal.SIGKILL)
+            tracee.close()
+    print_agreement(samples, results)
+    own = times.pop("pyunwind")
+    return [
+        Row(f"Native stacks, per frame, {state}", "ns", own[state], name, theirs[state])
+        for state in own
+        for name, theirs in times.items()
+    ]
 
 
 def main():
@@ -123,16 +132,7 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("command", nargs="*")
     options = parser.parse_args()
-    command = options.command or [compile_c(PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")]
-    with Workload(command, ready=None) as workload:
-        time.sleep(0.5)
-        target, tracee = LiveTarget(workload.pid), Sampled(host(), workload.pid, workload.pid)
-        try:
-            samples, _stacks = take_samples(target, tracee, options.samples)
-            report(samples, *measure(target, samples, options.rounds))
-        finally:
-            os.kill(workload.pid, signal.SIGKILL)
-            tracee.close()
+    print_rows(measure(options.rounds, options.samples, options.command))
 
 
 if __name__ == "__main__":
