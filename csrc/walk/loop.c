@@ -134,7 +134,6 @@ static pu_reason run(pu_walk *walk) {
     enum { FRAMES_AT_ONCE = 256 };
     const uint32_t only_fp = (uint32_t)1 << walk->arch->fp;
     const bool may_hurry = !walk->all_registers && walk->sample->stack_size >= sizeof(uint64_t);
-    start_at(walk, &walk->sample->registers);
     /* Steps are counted as well as frames, because a step need not emit one. */
     for (size_t steps = 0; steps < PU_MAX_DEPTH && walk->entries->count - walk->first_entry < PU_MAX_DEPTH; steps++) {
         pu_reason reason = step(walk);
@@ -148,19 +147,33 @@ static pu_reason run(pu_walk *walk) {
     return PU_TOO_DEEP;
 }
 
+/* Field by field, because clearing `restored` too would cost as much as a few frames. */
+static void begin(pu_walk *walk, pu_walker *walker, const pu_sample *sample, bool all_registers) {
+    walk->sample = sample;
+    walk->arch = walker->arch;
+    walk->walker = walker;
+    walk->entries = &walker->entries;
+    walk->first_entry = walker->entries.count;
+    walk->all_registers = all_registers;
+    walk->wants_all_registers = false;
+    walk->marks = 0;
+    start_at(walk, &sample->registers);
+}
+
+void pu_walk_resolve_youngest(pu_walker *walker, const pu_sample *sample) {
+    pu_walk walk;
+    pu_rule rule;
+    begin(&walk, walker, sample, false);
+    pu_walk_find_rule(&walk, &rule);
+}
+
 pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample) {
     pu_walk walk;
-    walk.sample = sample;
-    walk.arch = walker->arch;
-    walk.walker = walker;
-    walk.entries = &walker->entries;
-    walk.first_entry = walker->entries.count;
-    for (walk.all_registers = false;; walk.all_registers = true) {
-        walk.wants_all_registers = false;
-        walk.marks = 0;
-        pu_reason reason = run(&walk);
-        if (reason == PU_ROOT || !walk.wants_all_registers || walk.all_registers)
-            return reason;
-        walker->entries.count = walk.first_entry;
-    }
+    begin(&walk, walker, sample, false);
+    pu_reason reason = run(&walk);
+    if (reason == PU_ROOT || !walk.wants_all_registers)
+        return reason;
+    walker->entries.count = walk.first_entry;
+    begin(&walk, walker, sample, true);
+    return run(&walk);
 }

@@ -120,6 +120,8 @@ static void walk_all(pu_walker *walker, const pu_sample *samples, size_t count) 
         if (walker->ranked[i]->prepare)
             walker->ranked[i]->prepare(walker->ranked[i], samples, count);
     for (size_t i = 0; i < count; i++) {
+        if (i % PU_SCOUTS == 0 && count - i > 1)
+            pu_scout_ahead(walker, samples + i, PU_MIN(count - i, PU_SCOUTS));
         uint32_t first = (uint32_t)walker->entries.count;
         pu_reason reason = pu_walk_sample(walker, &samples[i]);
         if (walker->has_pseudo_frames)

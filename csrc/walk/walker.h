@@ -44,5 +44,11 @@ void pu_walker_restamp(pu_walker *walker);
 /* The rule for the walk's pc, from the cache or a resolver. */
 pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule);
 
+void pu_walk_resolve_youngest(pu_walker *walker, const pu_sample *sample);
+
+/* Brings what the walks of up to PU_SCOUTS samples will read into the processor's cache. */
+enum { PU_SCOUTS = 32 };
+void pu_scout_ahead(pu_walker *walker, const pu_sample *samples, size_t count);
+
 /* Appends the sample's frames to the walker's entries. */
 pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample);
