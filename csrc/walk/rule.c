@@ -1,6 +1,7 @@
 #include "walk/walker.h"
 
-enum { FIRST_CAPACITY = 1024 };
+/* Each growth moves every rule, so a small table grows in strides. */
+enum { FIRST_CAPACITY = 1024, HUGE_PAGE_CAPACITY = 65536 };
 
 static pu_rule_cache empty_cache(size_t capacity) {
     return (pu_rule_cache){pu_allocate_table(capacity * sizeof(pu_rule)), capacity - 1, 0};
@@ -30,7 +31,7 @@ static void rehash(pu_walker *walker) {
     for (size_t i = 0; i <= old.mask; i++)
         live += is_live(walker, &old.slots[i]);
     while (capacity < 3 * live)
-        capacity *= 2;
+        capacity *= capacity < HUGE_PAGE_CAPACITY ? 8 : 2;
     walker->rules = empty_cache(capacity);
     walker->rules.count = live;
     for (size_t i = 0; i <= old.mask; i++)

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t key, sp, fp;
     /* Offsets into the stack copy. */
     uint64_t pc_at, fp_at;
+    bool is_guess;
 } scout;
 
 static void fetch_rule(const pu_walker *walker, uint64_t key) {
@@ -23,7 +24,8 @@ static void fetch_stack(const pu_sample *sample, uint64_t offset, size_t size) {
 
 /* Most frames that need their resolver are chained by fp, and have slots below it. */
 static bool find_slots(const pu_walker *walker, scout *at) {
-    static const pu_rule chained = {.kind = PU_RULE_FRAME_POINTER, .size = 2 * WORD, .pc_offset = -WORD, .fp_offset = -2 * WORD};
+    static const pu_rule chained = {
+        .kind = PU_RULE_FRAME_POINTER, .size = 2 * WORD, .pc_offset = -WORD, .fp_offset = -2 * WORD};
     const pu_sample *sample = at->sample;
     const pu_rule *rule = pu_rule_slot(&walker->rules, at->key);
     if (!rule->key) {
@@ -32,7 +34,7 @@ static bool find_slots(const pu_walker *walker, scout *at) {
     }
     if (rule->kind == PU_RULE_LAST)
         return false;
-    if (rule->kind > PU_RULE_FRAME_POINTER) {
+    if ((at->is_guess = rule->kind > PU_RULE_FRAME_POINTER)) {
         fetch_stack(sample, at->fp - LINE_BYTES - sample->stack_address, 1);
         rule = &chained;
     }
@@ -46,6 +48,12 @@ static bool find_slots(const pu_walker *walker, scout *at) {
 }
 
 static void read_slots(const pu_walker *walker, scout *at) {
+    /* HotSpot's interpreter keeps its caller's sp in the slot below fp. */
+    uint64_t sender_sp = 0;
+    if (at->is_guess && at->pc_at >= 2 * WORD)
+        memcpy(&sender_sp, at->sample->stack + at->pc_at - 2 * WORD, WORD);
+    if (sender_sp - at->sp < BLIND_BYTES)
+        at->sp = sender_sp;
     memcpy(&at->key, at->sample->stack + at->pc_at, WORD);
     if (at->fp_at <= at->sample->stack_size - WORD)
         memcpy(&at->fp, at->sample->stack + at->fp_at, WORD);
@@ -57,8 +65,10 @@ void pu_scout_ahead(pu_walker *walker, const pu_sample *samples, size_t count) {
     scout scouts[PU_SCOUTS];
     for (size_t i = 0; i < count; i++) {
         const pu_registers *registers = &samples[i].registers;
-        scouts[i] = (scout){&samples[i], registers->pc | PU_KEY_INTERRUPTED, registers->values[walker->arch->sp],
-                            registers->values[walker->arch->fp], 0, 0};
+        scouts[i] = (scout){.sample = &samples[i],
+                            .key = registers->pc | PU_KEY_INTERRUPTED,
+                            .sp = registers->values[walker->arch->sp],
+                            .fp = registers->values[walker->arch->fp]};
         fetch_rule(walker, scouts[i].key);
     }
     /* Most samples start at a pc that has no rule yet. */

@@ -25,6 +25,8 @@ def declarations(header: Path, seen: set[Path]) -> str:
 def make_builder() -> FFI:
     seen: set[Path] = set()
     flags = ["-std=gnu11", "-O2", "-fvisibility=hidden", "-fno-plt", "-Wall", "-Wextra"]
+    # Packing a frame's pc and sp into one vector register lengthens the chain of loads that a walk waits for.
+    flags.append("-fno-tree-slp-vectorize")
     if os.environ.get("PYUNWIND_WERROR"):
         flags.append("-Werror")
     ffi = FFI()
