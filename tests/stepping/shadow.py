@@ -15,7 +15,6 @@ JAVA = (Kind.INTERPRETED, Kind.COMPILED)
 ADDRESS = 2**48 - 1
 ADAPTER_SLACK = 2048
 CONTINUATION_ENTRY = "jdk.internal.vm.Continuation.enterSpecial"
-LARGEST_STACK = 16 << 20
 
 
 class Call(NamedTuple):
@@ -163,9 +162,9 @@ class Shadow:
         places = Counter(frame.sp for frame in frames[1:])
         for frame in frames[:0:-1]:
             limit = entries[-1].limit if entries else ADDRESS
-            if not 0 <= frame.sp - frames[0].sp + 4096 < LARGEST_STACK or places[frame.sp] > 1:
-                # A virtual thread's frames on the heap.
-                entries.append(Gap(limit))
+            if places[frame.sp] > 1:
+                # A virtual thread's frames on the heap are all given the sp of its entry frame.
+                entries.append(Gap(frame.sp))
             else:
                 limit = limit - 1 if goes_by_fp(frame) else frame.sp
                 stub = frame.kind is Kind.STUB
