@@ -139,6 +139,8 @@ class Recorder:
                 pause = max(NAMING_SECONDS, (time.thread_time() - before) * NAMING_COST_DIVISOR)
             lib.pu_recorder_finish(self._recorder)
             self._name_threads()
+            if self._status.denied_stops and self._totals.incomplete:
+                permissions.warn_of_refused_stops(self.pid)
         except BaseException as error:
             self.programs.error = error
         finally:
@@ -224,7 +226,7 @@ class Recorder:
     def stats(self) -> dict[str, Any]:
         """The counts, and what they cost."""
         status = self._status
-        fields = ("frames", "walks", "stops", "denied_stops", "pause_ns", "longest_pause_ns", "ring_bytes")
+        fields = ("frames", "walks", "stops", "denied_stops", "ring_bytes")
         return {
             **self.counts(),
             **self._in_turn(lambda: {field: self.programs.total_ns(field) for field in ("walk_ns", "name_ns")}),

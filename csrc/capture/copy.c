@@ -18,6 +18,10 @@ void pu_capture_release(pu_capture *capture) {
 }
 
 void pu_copy_prepare(pu_capture *capture) {
+    if (capture->is_reused && capture->sample.copies && capture->sample.copies->capacity == capture->limit) {
+        capture->sample.copies->size = capture->sample.copies->last_found = 0;
+        return;
+    }
     pu_capture_release(capture);
     pu_copies copies = {.bytes = pu_reallocate(NULL, capture->limit), .capacity = capture->limit};
     capture->memory = pu_memory_create_live(capture->tid);
@@ -43,6 +47,8 @@ void pu_copy_fill(pu_capture *capture, uint64_t stack_end) {
 
 void pu_copy_finish(pu_capture *capture) {
     pu_sample *sample = &capture->sample;
+    if (capture->is_reused)
+        return;
     if (capture->state < PU_COPIED_BLOCKED) {
         pu_capture_release(capture);
         return;

@@ -143,6 +143,7 @@ static struct perf_event_attr clock_attributes(const pu_perf *perf, uint64_t per
                                          .sample_regs_user = pu_host.perf_mask,
                                          .sample_stack_user = perf->stack_bytes,
                                          .exclude_kernel = !perf->sees_kernel,
+                                         .exclude_callchain_kernel = !perf->sees_kernel,
                                          .exclude_callchain_user = 1,
                                          .inherit = 1,
                                          .sample_id_all = 1,

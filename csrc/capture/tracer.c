@@ -49,7 +49,6 @@ static pu_capture_state interrupt(pu_capture *capture) {
     if (ptrace(PTRACE_SEIZE, capture->tid, NULL, NULL) && errno != EPERM)
         return pu_state_from_errno();
     /* This fails unless the thread is ours: newly so, or since an earlier job that it was too late for. */
-    capture->pause_ns = now_ns();
     return ptrace(PTRACE_INTERRUPT, capture->tid, NULL, NULL) ? PU_THREAD_DENIED : PU_THREAD_LATE;
 }
 
@@ -80,10 +79,7 @@ static void serve_stop(tracer *self, int tid, int status) {
         pu_host_hide_interruption(tid, signal);
         ptrace(PTRACE_DETACH, tid, NULL, (long)signal);
     }
-    if (capture) {
-        capture->pause_ns = now_ns() - capture->pause_ns;
-        self->awaited--;
-    }
+    self->awaited -= capture != NULL;
 }
 
 static void serve_stops(tracer *self) {

@@ -29,6 +29,8 @@ typedef struct {
     size_t limit;
     /* Where a blocked thread's stack is known to end, or 0. */
     uint64_t stack_end;
+    /* Keep the buffers for the next copy, which then takes no page faults while the thread is stopped. */
+    bool is_reused;
 
     pu_capture_state state;
     pu_sample sample;
@@ -36,12 +38,13 @@ typedef struct {
     /* For a blocked thread: as it stood before the copy. */
     pu_schedstat schedstat;
     size_t proven_copies_size;
-    /* For a stopped one: from the request to stop until it was let go. */
-    uint64_t pause_ns;
 } pu_capture;
 
 /* Copies a blocked thread without waking it, and proves that it did not run meanwhile. */
 void pu_capture_blocked(pu_capture *capture);
+
+/* Waits for perf to sample each running thread, or for it to block. The others keep their state. */
+void pu_capture_by_perf(pu_capture **captures, size_t count, uint32_t timeout_ms);
 
 /* Lets a walk of a blocked thread's sample read on from live memory, and add up to `bytes` to its copies. */
 void pu_capture_hold(pu_capture *capture, size_t bytes);

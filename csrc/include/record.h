@@ -60,7 +60,7 @@ typedef struct {
     uint64_t lost;
     /* Stacks that were walked, and their frames. A blocked thread's stack is walked once for many samples. */
     uint64_t walks, frames;
-    uint64_t stops, denied_stops, pause_ns, longest_pause_ns;
+    uint64_t stops, denied_stops;
     /* On CLOCK_MONOTONIC. Rows count their time from the first. */
     uint64_t start_ns, end_ns;
 } pu_record_status;

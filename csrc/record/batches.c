@@ -11,7 +11,9 @@ enum {
     MOST_REQUEST_ROUNDS = 256,
     /* What the oldest frame's own step may read, and the rest of its frame. */
     ROOT_FRAME_BYTES = 1024,
-    /* A copy that ends early has met a page that was never touched, which seldom lasts. */
+    /* The most that the rest of a perf record takes from the room for its stack. */
+    RECORD_HEAD_BYTES = 2048,
+    /* A copy that ends before it is full only leads to stops if that keeps happening. */
     SHORT_COPY_SCORE = 4,
     SCORE_FOR_STOPS = 12,
     /* After this many stops in a row that perf could have done, it takes over again. */
@@ -62,25 +64,33 @@ static void set_stack_end(pu_recorder *recorder, pu_task *task, uint64_t end) {
         pu_perf_set_stack_end(recorder->perf, task->tid, end);
 }
 
-static void learn_from_perf(pu_recorder *recorder, pu_task *task, const pu_sample *sample, pu_reason reason) {
-    if (reason == PU_HEAP_FRAMES || (reason == PU_TRUNCATED && sample->stack_size > recorder->perf->stack_bytes - 2048))
+/* perf's copy ends at a page that the thread has never touched, as in a large buffer. Once we have read that page, the
+ * kernel backs it with its shared page of zeros, and perf gets past it. */
+static void touch_stack(const pu_recorder *recorder, pu_task *task, const pu_sample *sample) {
+    void *ignored = pu_reallocate(NULL, recorder->perf->stack_bytes);
+    pu_memory_read_some(task->process->walker->memory, sample->stack_address, ignored, recorder->perf->stack_bytes);
+    free(ignored);
+    task->touched_stack_ns = pu_now_ns();
+}
+
+static void learn_from_perf(pu_recorder *recorder, const pu_pending *pending, const pu_sample *sample,
+                            pu_reason reason) {
+    pu_task *task = pending->task;
+    const bool was_full = sample->stack_size + RECORD_HEAD_BYTES > recorder->perf->stack_bytes;
+    if (reason == PU_HEAP_FRAMES || (reason == PU_TRUNCATED && was_full)) {
         task->truncation_score = SCORE_FOR_STOPS;
-    else if (reason == PU_TRUNCATED)
+    } else if (reason == PU_TRUNCATED && pending->time_ns > task->touched_stack_ns) {
         task->truncation_score += SHORT_COPY_SCORE;
-    else if (task->truncation_score)
+        touch_stack(recorder, task, sample);
+    } else if (task->truncation_score) {
         task->truncation_score--;
+    }
     if (task->truncation_score >= SCORE_FOR_STOPS)
         pu_task_use_stops(recorder, task, true);
 }
 
-static void learn_from_capture(pu_recorder *recorder, pu_task *task, pu_capture *capture, pu_reason reason) {
-    const pu_sample *sample = &capture->sample;
-    const bool was_cut = pu_capture_enlarge(capture, reason);
-    task->copy_limit = PU_MAX(task->copy_limit, capture->limit);
-    if (capture->state == PU_COPIED_BLOCKED) {
-        task->may_have_run |= was_cut || reason == PU_CODE_CHANGED;
-        return;
-    }
+static void learn_from_stop(pu_recorder *recorder, pu_task *task, pu_reason reason) {
+    const pu_sample *sample = &task->capture.sample;
     const bool perf_would_do = recorder->perf && reason == PU_ROOT && !sample->copies->size &&
                                task->stack_end - sample->stack_address < recorder->perf->stack_bytes;
     task->needless_stops = perf_would_do ? task->needless_stops + 1 : 0;
@@ -88,21 +98,29 @@ static void learn_from_capture(pu_recorder *recorder, pu_task *task, pu_capture 
         pu_task_use_stops(recorder, task, false);
 }
 
-/* Adjusts how the thread is captured from now on. */
-static void learn(pu_recorder *recorder, const pu_pending *pending, const pu_sample *sample, const pu_batch *batch,
+/* Adjusts how the thread is captured from now on. Returns whether this capture was too small, and is taken again. */
+static bool learn(pu_recorder *recorder, const pu_pending *pending, const pu_sample *sample, const pu_batch *batch,
                   const pu_stack *stack) {
     pu_task *task = pending->task;
+    pu_capture *capture = pending->capture;
     const uint64_t oldest_sp = stack->count ? batch->entries[stack->first + stack->count - 1].sp : 0;
     if (stack->reason == PU_ROOT && oldest_sp && oldest_sp + ROOT_FRAME_BYTES > task->stack_end)
         set_stack_end(recorder, task, oldest_sp + ROOT_FRAME_BYTES);
     if (stack->reason == PU_TRUNCATED && sample->stack_address + sample->stack_size == task->stack_end) {
         set_stack_end(recorder, task, 0);
-        task->may_have_run = true;
-    } else if (pending->capture) {
-        learn_from_capture(recorder, task, pending->capture, stack->reason);
-    } else {
-        learn_from_perf(recorder, task, sample, stack->reason);
+        return capture;
     }
+    if (capture && pu_capture_enlarge(capture, stack->reason)) {
+        task->capture.limit = capture->limit;
+        return true;
+    }
+    if (!capture)
+        learn_from_perf(recorder, pending, sample, stack->reason);
+    else if (capture->state == PU_COPIED_RUNNING)
+        learn_from_stop(recorder, task, stack->reason);
+    else
+        task->may_have_run |= stack->reason == PU_CODE_CHANGED;
+    return false;
 }
 
 static void keep(pu_recorder *recorder, pu_sample sample) {
@@ -116,30 +134,39 @@ static void keep(pu_recorder *recorder, pu_sample sample) {
     PU_PUSH(recorder->kept, sample);
 }
 
+static bool is_blocked(const pu_pending *pending) {
+    return pending->capture && pending->capture->state == PU_COPIED_BLOCKED;
+}
+
+static void store(pu_recorder *recorder, const pu_pending *pending, const pu_batch *batch, size_t index,
+                  pu_reason reason) {
+    pu_task *task = pending->task;
+    pu_trail *trail = is_blocked(pending) ? task->blocked : task->running;
+    name_kernel_frames(recorder, pending->kernel);
+    recorder->status.frames += pu_store_follow(recorder->store, trail, task->process->walker, batch, index,
+                                               recorder->kernel_runs.items, recorder->kernel_runs.count, reason);
+    pu_add_row(recorder, task, trail, pending->time_ns, pending->weight);
+    task->has_running_stack |= !is_blocked(pending);
+}
+
 /* Without a batch, the samples end for `reason` before their first frame. */
 static void store_all(pu_recorder *recorder, pu_process *process, const pu_batch *batch, pu_reason reason) {
     for (size_t i = 0; i < process->pending.count; i++) {
         const pu_pending *pending = &process->pending.items[i];
         const pu_sample *sample = &process->samples.items[i];
-        const bool is_blocked = pending->capture && pending->capture->state == PU_COPIED_BLOCKED;
-        pu_trail *trail = is_blocked ? pending->task->blocked : pending->task->running;
         /* A thread that is inside exec or exit has no user stack. */
-        const bool has_stack = sample->registers.pc;
-        name_kernel_frames(recorder, pending->kernel);
-        recorder->status.frames += pu_store_follow(recorder->store, trail, process->walker, has_stack ? batch : NULL, i,
-                                                   recorder->kernel_runs.items, recorder->kernel_runs.count,
-                                                   !has_stack ? PU_NOT_CAPTURED
-                                                   : batch    ? batch->stacks[i].reason
-                                                              : reason);
-        pu_add_row(recorder, pending->task, trail, pending->time_ns, pending->weight);
-        pending->task->has_running_stack |= !is_blocked;
-        if (batch && has_stack)
-            learn(recorder, pending, sample, batch, &batch->stacks[i]);
+        if (!batch || !sample->registers.pc)
+            store(recorder, pending, NULL, 0, batch ? PU_NOT_CAPTURED : reason);
+        else if (learn(recorder, pending, sample, batch, &batch->stacks[i]))
+            pu_task_retry(recorder, pending);
+        else
+            store(recorder, pending, batch, i, batch->stacks[i].reason);
         if (recorder->kept.count < recorder->options.samples_to_keep && process->pid == recorder->options.pid)
             keep(recorder, *sample);
-        if (pending->capture)
+        if (is_blocked(pending)) {
             pu_capture_release(pending->capture);
-        free(pending->capture);
+            free(pending->capture);
+        }
     }
     recorder->status.walks += process->pending.count;
     process->pending.count = process->samples.count = 0;

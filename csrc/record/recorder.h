@@ -39,9 +39,10 @@ typedef struct {
 
     /* While perf's samples would be incomplete, it is stopped instead. */
     bool by_stops, refuses_stops;
-    uint64_t stops_since_ns;
+    uint64_t stops_since_ns, touched_stack_ns;
     uint32_t truncation_score, needless_stops;
-    size_t copy_limit;
+    /* For its stops. Its limit also holds when the thread is copied while blocked. */
+    pu_capture capture;
 
     /* CPU time since the recording began: by schedstat, in samples, and as rows for system calls. */
     int schedstat_fd;
@@ -52,7 +53,7 @@ typedef struct {
 
     /* For wall time. It is idle while `blocked` is known to be its stack. The ticks have no row yet. */
     bool is_idle, may_have_run, has_running_stack;
-    uint32_t idle_ticks, running_ticks;
+    uint32_t idle_ticks, running_ticks, retried_ticks;
 } pu_task;
 
 /* A sample that waits for its walk. */
@@ -61,7 +62,7 @@ typedef struct {
     uint64_t time_ns;
     double weight;
     pu_kernel_chain kernel;
-    /* Owned. NULL for a sample from perf. */
+    /* NULL for a sample from perf. That of a blocked thread is owned. */
     pu_capture *capture;
 } pu_pending;
 
@@ -181,6 +182,8 @@ bool pu_starts_short_threads(const pu_task *task, uint64_t now_ns);
 bool pu_needs_ticks(const pu_recorder *recorder);
 void pu_tick(pu_recorder *recorder, uint64_t now_ns);
 void pu_task_use_stops(pu_recorder *recorder, pu_task *task, bool by_stops);
+/* Undoes the charge for a capture that will be taken again, so that the next one stands for its time too. */
+void pu_task_retry(const pu_recorder *recorder, const pu_pending *pending);
 /* Stores the task's idle ticks, and if it is `leaving` all else that it is owed. */
 void pu_task_settle(pu_recorder *recorder, pu_task *task, bool leaving);
 

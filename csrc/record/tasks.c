@@ -48,7 +48,7 @@ pu_task *pu_task_add(pu_recorder *recorder, pu_process *process, int tid, uint64
                       .born_ns = born_ns,
                       .running = pu_trail_create(),
                       .blocked = pu_trail_create(),
-                      .copy_limit = PU_FIRST_COPY_BYTES,
+                      .capture = {.pid = process->pid, .tid = tid, .limit = PU_FIRST_COPY_BYTES, .is_reused = true},
                       .schedstat_fd = -1,
                       .last_ran_ns = born_ns,
                       .may_have_run = true};
@@ -107,6 +107,7 @@ static void free_task(pu_recorder *recorder, pu_task *task) {
     task->process->exited_unsampled_ns += task->run_ns - task->sampled_ns - task->system_ns;
     if (task->schedstat_fd >= 0)
         close(task->schedstat_fd);
+    pu_capture_release(&task->capture);
     pu_trail_destroy(task->running);
     pu_trail_destroy(task->blocked);
     free(task);

@@ -55,24 +55,40 @@ void pu_task_settle(pu_recorder *recorder, pu_task *task, bool leaving) {
     store_idle_ticks(recorder, task, now_ns);
     if (!leaving)
         return;
-    /* A running thread is always a little ahead of its samples. */
-    const uint64_t usual_lag_ns = 2 * period_ns + KERNEL_TICK_NS;
-    if (task->running_ticks && task->has_running_stack && task->running_ticks * period_ns <= usual_lag_ns) {
+    if (task->running_ticks && task->has_running_stack) {
         pu_add_row(recorder, task, task->running, now_ns, task->running_ticks);
         task->running_ticks = 0;
     }
+    task->running_ticks += task->retried_ticks;
+    /* A running thread is always a little ahead of its samples. */
+    const uint64_t usual_lag_ns = 2 * period_ns + KERNEL_TICK_NS;
     const bool is_ticked = task->by_stops || !recorder->perf;
     if (recorder->options.wall || (is_ticked && owed_ns(task) > (int64_t)usual_lag_ns))
         give_up_on(recorder, task, now_ns);
 }
 
-static pu_capture *new_capture(const pu_task *task) {
-    const pu_capture capture = {.pid = task->process->pid,
-                                .tid = task->tid,
-                                .walker = task->process->walker,
-                                .limit = task->copy_limit,
-                                .stack_end = task->stack_end};
-    return pu_duplicate(&capture, sizeof capture);
+void pu_task_retry(const pu_recorder *recorder, const pu_pending *pending) {
+    pu_task *task = pending->task;
+    task->may_have_run = true;
+    if (pending->capture->state == PU_COPIED_BLOCKED)
+        task->retried_ticks += (uint32_t)pending->weight;
+    else if (recorder->options.wall)
+        task->running_ticks += (uint32_t)pending->weight;
+    else
+        task->sampled_ns -= (int64_t)(pending->weight * (double)recorder->options.period_ns);
+}
+
+static pu_capture *capture_blocked(const pu_task *task) {
+    pu_capture *capture = pu_allocate(sizeof *capture);
+    *capture = (pu_capture){.pid = task->process->pid,
+                            .tid = task->tid,
+                            .walker = task->process->walker,
+                            .limit = task->capture.limit,
+                            .stack_end = task->stack_end,
+                            .state = PU_THREAD_DENIED};
+    if (capture->walker)
+        pu_capture_blocked(capture);
+    return capture;
 }
 
 /* Returns whether the thread is running. */
@@ -86,12 +102,11 @@ static bool tick_wall(pu_recorder *recorder, pu_task *task, uint32_t ticks, uint
     }
     store_idle_ticks(recorder, task, now_ns - ticks * recorder->options.period_ns);
     /* We were held up, and it may have been anywhere meanwhile. */
-    const uint32_t fresh_ticks = PU_MIN(ticks, (uint32_t)(MOST_OWED_NS / recorder->options.period_ns) + 1);
+    uint32_t fresh_ticks = PU_MIN(ticks, (uint32_t)(MOST_OWED_NS / recorder->options.period_ns) + 1);
     recorder->status.lost += ticks - fresh_ticks;
-    pu_capture *capture = new_capture(task);
-    capture->state = PU_THREAD_DENIED;
-    if (capture->walker)
-        pu_capture_blocked(capture);
+    fresh_ticks += task->retried_ticks;
+    task->retried_ticks = 0;
+    pu_capture *capture = capture_blocked(task);
     task->may_have_run = false;
     task->is_idle = capture->state == PU_COPIED_BLOCKED;
     if (task->is_idle) {
@@ -132,8 +147,6 @@ static void stop_all(pu_recorder *recorder, const pu_captures *captures, uint64_
         pu_task *task = pu_task_find(recorder, capture->tid);
         if (capture->state == PU_COPIED_RUNNING) {
             recorder->status.stops++;
-            recorder->status.pause_ns += capture->pause_ns;
-            recorder->status.longest_pause_ns = PU_MAX(recorder->status.longest_pause_ns, capture->pause_ns);
             pu_pending pending = {task, now_ns, take_stop_weight(recorder, task), {0}, capture};
             pu_batch_add(recorder, &capture->sample, pending);
             continue;
@@ -144,7 +157,6 @@ static void stop_all(pu_recorder *recorder, const pu_captures *captures, uint64_
             task->refuses_stops = recorder->perf;
             pu_task_use_stops(recorder, task, true);
         }
-        free(capture);
     }
 }
 
@@ -167,8 +179,10 @@ static bool tick_process(pu_recorder *recorder, pu_process *process, uint32_t ti
             continue;
         bool is_due =
             recorder->options.wall ? tick_wall(recorder, task, ticks, now_ns) : tick_cpu(recorder, task, now_ns);
-        if (is_due && task->by_stops && process->walker)
-            PU_PUSH(*to_stop, new_capture(task));
+        if (!is_due || !task->by_stops || !process->walker)
+            continue;
+        task->capture.walker = process->walker;
+        PU_PUSH(*to_stop, &task->capture);
     }
     return has_stop_tasks;
 }

@@ -8,8 +8,10 @@ from pyunwind._core.samples import Sample
 from pyunwind._core.walker import Walker
 from pyunwind.frames import Reason, Stack
 from pyunwind.runtimes import Unwinder
+from pyunwind.target.permissions import warn_of_refused_stops
 
-STOP_TIMEOUT_MS = 2000
+TIMEOUT_MS = 2000
+"""How long a thread may take to get a CPU."""
 MAX_ATTEMPTS = 100
 """A thread that keeps switching may be running when we look for it blocked, and blocked when we come to stop it."""
 HELD_COPY_BYTES = 1 << 20
@@ -59,17 +61,19 @@ class Capturer:
         return [thread if thread.stack.complete else self._improved(thread) for thread in threads]
 
     def _copy(self, threads: list[Capture]) -> None:
-        for _ in range(MAX_ATTEMPTS):
+        unstoppable = []
+        for _ in range(MAX_ATTEMPTS if self.stopper else 1):
             for thread in threads:
                 lib.pu_capture_blocked(thread.pointer)
             self._stop(in_state(threads, lib.PU_THREAD_RUNNING))
+            unstoppable += in_state(threads, lib.PU_THREAD_DENIED)
             threads = in_state(threads, lib.PU_THREAD_RUNNING, lib.PU_THREAD_WAITING)
-            if not threads:
-                return
+        pointers = [thread.pointer for thread in threads + unstoppable]
+        lib.pu_capture_by_perf(pointers, len(pointers), TIMEOUT_MS)
 
     def _stop(self, threads: list[Capture]) -> None:
-        if self.stopper:
-            lib.pu_stopper_capture(self.stopper, [thread.pointer for thread in threads], len(threads), STOP_TIMEOUT_MS)
+        if self.stopper and threads:
+            lib.pu_stopper_capture(self.stopper, [thread.pointer for thread in threads], len(threads), TIMEOUT_MS)
 
     def _walk(self, threads: list[Capture]) -> None:
         for thread in threads:
@@ -103,11 +107,14 @@ def capture_stacks(
 ) -> dict[int, tuple[Stack, Sample | None]]:
     """Each thread's stack, with the sample that gives it, if there is one. Exited threads are left out.
 
-    Blocked threads are read from procfs and never woken. Running ones are stopped briefly, unless `nonblocking`.
+    Blocked threads are read from procfs and never woken. Running ones are stopped briefly; with
+    `nonblocking`, or if that is refused, perf samples them.
     """
     walker = unwinder.walker
     with ffi.gc(lib.pu_stopper_create(), lib.pu_stopper_destroy) as stopper:
         threads = Capturer(unwinder.target.pid, walker, None if nonblocking else stopper).capture(tids)
+    if in_state(threads, lib.PU_THREAD_DENIED):
+        warn_of_refused_stops(unwinder.target.pid)
     return {
         thread.pointer.tid: (thread.stack, plain_sample(walker, thread.pointer.sample) if thread.is_copied else None)
         for thread in threads

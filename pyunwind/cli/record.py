@@ -19,7 +19,6 @@ from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, chosen_ta
 from pyunwind.errors import UsageError
 from pyunwind.formats.output import check_writable, is_stream, write_atomically
 from pyunwind.recorder import EVENTS
-from pyunwind.target.permissions import why_stop_failed
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
@@ -118,8 +117,6 @@ def summarise(recorder: AnyRecorder, arguments: argparse.Namespace) -> None:
         say("the process used too little CPU for a sample; -e wall shows where it waits")
     if stats["lost"] and arguments.event == "alloc":
         say("a lost free looks like a leak; record again, and do not suspend pyunwind meanwhile")
-    if stats.get("denied_stops") and (reason := why_stop_failed(recorder.pid)):
-        say(f"some threads could not be stopped, so their stacks are incomplete: {reason}")
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import warnings
 
 CAPABILITIES = {"SYS_PTRACE": 19, "SYS_ADMIN": 21, "PERFMON": 38}
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
@@ -94,10 +95,11 @@ def why_no_stops(pid: int) -> str | None:
     return None
 
 
-def why_stop_failed(pid: int) -> str | None:
-    """For a thread that we were not allowed to stop. None if nothing is amiss: one that is exiting refuses too."""
-    fallback = _seccomp("ptrace", "SYS_PTRACE") if _is_filtered() else None
-    return why_no_stops(pid) or _yama_obstacle() or fallback
+def warn_of_refused_stops(pid: int) -> None:
+    """Says nothing if nothing is amiss: a thread that is exiting refuses too."""
+    reason = why_no_stops(pid) or _yama_obstacle() or (_is_filtered() and _seccomp("ptrace", "SYS_PTRACE"))
+    if reason:
+        warnings.warn(f"some threads could not be stopped, so their stacks are incomplete: {reason}", stacklevel=2)
 
 
 def why_no_perf(error: int) -> str:

@@ -1,0 +1,111 @@
+"""Kills and stops pyunwind at random moments, and checks that its target never notices.
+
+For the full test: python -m tests.capture.harm --rounds 1000
+"""
+
+import argparse
+import json
+import os
+import random
+import signal
+import time
+import warnings
+from pathlib import Path
+
+import pyunwind
+from pyunwind.recorder import Recorder
+from tests.capture.support import program, states, task_files
+from tests.support.workloads import Workload, wait_until
+
+BLOWS = (signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP)
+MODES = ("perf", "stops", "wall", "dump")
+
+
+def counts(target):
+    target.send()
+    return json.loads(target.read_line())
+
+
+def is_free(pid):
+    tracers = {text.split("TracerPid:")[1].split()[0] for text in task_files(pid, "status").values()}
+    return tracers == {"0"} and not {"t", "T"} & set(states(pid))
+
+
+def check_unharmed(target):
+    """Every thread is free and gets on with its work, and none has seen anything amiss."""
+    wait_until(lambda: is_free(target.pid), timeout=30)
+    before = counts(target)
+    wait_until(lambda: all(counts(target)[work] > before[work] for work in ("sums", "polls", "timeouts")), timeout=30)
+    after = counts(target)
+    assert (after["wrong_sums"], after["interruptions"], after["signals_lost"]) == (0, 0, 0), after
+    return after
+
+
+def capture_for_ever(pid, mode, started):
+    warnings.simplefilter("ignore")
+    if mode == "dump":
+        with pyunwind.attach(pid) as process:
+            process.stacks()
+            os.write(started, b"!")
+            while True:
+                process.stacks()
+    with Recorder(pid, rate=5000, event="wall" if mode == "wall" else "cpu") as recorder:
+        wait_until(lambda: recorder.counts()["samples"] if mode == "perf" else recorder.stats()["stops"])
+        os.write(started, b"!")
+        recorder.wait()
+
+
+def start_capturing(pid, mode):
+    """A fork is quicker than a new interpreter. Like a shell's job, it is a process group of its own."""
+    is_started, started = os.pipe()
+    job = os.fork()
+    if not job:
+        try:
+            os.setpgid(0, 0)
+            signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+            capture_for_ever(pid, mode, started)
+        finally:
+            os._exit(1)
+    os.close(started)
+    with open(is_started, "rb") as pipe:
+        assert pipe.read(1)
+    return job
+
+
+def has_exited(pid):
+    try:
+        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+    except OSError:
+        return True
+
+
+def play_round(target, mode, blow, delay):
+    job = start_capturing(target.pid, mode)
+    helpers = []
+    try:
+        time.sleep(delay)
+        os.killpg(job, blow)
+        os.waitid(os.P_PID, job, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
+        helpers = " ".join(task_files(job, "children").values()).split()
+        check_unharmed(target)
+    finally:
+        os.kill(job, signal.SIGKILL)
+        os.waitpid(job, 0)
+    wait_until(lambda: all(map(has_exited, helpers)), timeout=30)
+
+
+def play(mode, rounds, seed=1):
+    moments = random.Random(seed)
+    with Workload(program("fragile", *([] if mode == "perf" else ["deep"]))) as target:
+        for turn in range(rounds):
+            play_round(target, mode, BLOWS[turn % len(BLOWS)], moments.uniform(0, 0.005))
+        return check_unharmed(target)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=1000, help="for each mode")
+    parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
+    arguments = parser.parse_args()
+    for chosen in arguments.modes:
+        print(f"{chosen}: unharmed after {arguments.rounds} rounds: {play(chosen, arguments.rounds)}", flush=True)

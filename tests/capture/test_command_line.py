@@ -1,0 +1,93 @@
+"""The files and messages of `record` and `top`."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from pyunwind import Profile
+from tests.capture.support import Lines, run, shares
+from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind, wait_until
+
+ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"}
+
+
+def test_without_an_output_it_saves_two_fresh_files_and_says_what_next(tmp_path):
+    for _ in range(2):
+        done = run_pyunwind("record", "--", *shares("brief", 100_000), cwd=tmp_path, env=ENVIRONMENT)
+    saved = sorted(tmp_path.glob("shares-*.json.gz"))
+    assert len(saved) == len(list(tmp_path.glob("shares-*.html"))) == 2
+    assert Profile.load(saved[0]).functions(1)[0].name == "major"
+    assert "major" in done.stdout and "pyunwind report shares-" in done.stderr
+
+
+def test_every_writes_files_that_outlive_kill_9(tmp_path):
+    with Workload(shares("idle", 1)) as target:
+        command = pyunwind_command("record", target.pid, "-e", "wall", "--every", 0.2, "-o", tmp_path / "p.collapsed")
+        with Workload(command, ready=None, cwd=ROOT):
+            wait_until(lambda: sum(bool(Lines(path).total) for path in tmp_path.glob("p-*.collapsed")) >= 3)
+    periods = [lines for lines in map(Lines, tmp_path.glob("p-*.collapsed")) if lines.total]
+    assert all(lines.weight("start_thread", "idle_thread") for lines in periods)
+
+
+@pytest.mark.parametrize(
+    "words, status, message",
+    [
+        ([], 2, "name one target"),
+        (["-p", 1, "--", "true"], 2, "name one target"),
+        (["-r", 0, "--", "true"], 2, "choose a rate from 1 to 10000"),
+        (["-d", "nan", "--", "true"], 2, "give a duration above 0"),
+        (["--every", 1, "-o", "-", "-f", "collapsed", "--", "true"], 2, "not a stream"),
+        (["-o", "/no/such/folder/a.html", "--", "true"], 1, "create its directory"),
+        (["-o", "/dev/null", "-f", "raw", "--", "no-such-program"], 1, "no such executable"),
+        (["-o", "/dev/null", "-f", "raw", "-p", 2**40], 1, "no running program"),
+    ],
+)
+def test_a_wrong_call_gets_one_sentence(words, status, message):
+    stderr = run("record", *words, status=status).stderr
+    assert message in stderr and stderr.count("\n") == 1
+
+
+def test_a_command_keeps_its_streams_and_signals_and_its_failure_is_told(tmp_path):
+    script = "cat; grep SigIgn /proc/$$/status; exit 3"
+    done = run("record", "-o", tmp_path / "a.collapsed", "--", "sh", "-c", script, input="typed\n")
+    alone = subprocess.run(["sh", "-c", script], input="typed\n", capture_output=True, text=True)
+    assert done.stdout == alone.stdout and "sh exited with status 3" in done.stderr
+
+
+def test_a_command_ends_with_the_recording(tmp_path):
+    # `run` only returns once nothing holds its pipes any more.
+    run("record", "-d", 0.2, "-e", "wall", "-o", tmp_path / "a.collapsed", "--", "sleep", 1000)
+    assert Lines(tmp_path / "a.collapsed").total
+
+
+def on_a_terminal(words, wanted):
+    """What the command shows, up to `wanted`."""
+    ours, theirs = pty.openpty()
+    shown = b""
+    with Workload(pyunwind_command(*words), ready=None, stdout=theirs, stderr=theirs, cwd=ROOT, env=ENVIRONMENT):
+        os.close(theirs)
+        while wanted not in shown:
+            shown += os.read(ours, 65536)
+    os.close(ours)
+    return shown
+
+
+def test_a_terminal_shows_progress_and_a_live_top(tmp_path):
+    with Workload(shares("busy", 1)) as target:
+        progress = on_a_terminal(["record", target.pid, "-o", tmp_path / "a.html"], b"lost")
+        top = on_a_terminal(["top", target.pid], b"busy_thread")
+    assert b"samples" in progress and b"incomplete" in progress
+    assert top.index(b"self time") < top.index(b"major") < top.index(b"busy_thread")
+
+
+def test_top_prints_plain_tables_to_a_pipe():
+    done = run("top", "--", *shares("brief", 300_000))
+    assert "major" in done.stdout.strip().split("function\n")[-1].splitlines()[0] and "\x1b" not in done.stdout
+
+
+def test_recording_starts_without_numpy():
+    script = "import sys, pyunwind.cli.record; print('numpy' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "False\n"
