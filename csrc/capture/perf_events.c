@@ -8,6 +8,7 @@
 
 #include "capture/host.h"
 #include "capture/perf.h"
+#include "capture/procfs.h"
 #include "capture/threads.h"
 
 enum {
@@ -19,6 +20,8 @@ enum {
     /* How long a ring should last unattended, and how long it must before stacks are cut shorter instead. */
     AMPLE_NS = 60000000,
     SCANT_NS = 15000000,
+    /* For the target's libraries, and for saving the profile. */
+    SPARE_DESCRIPTORS = 128,
     /* Not in the headers of older systems. */
     READ_LOST = 1 << 4,
 };
@@ -170,6 +173,10 @@ uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_
         if (fd < 0)
             return 0;
         PU_PUSH(perf->events, fd);
+        if ((size_t)fd + SPARE_DESCRIPTORS > pu_descriptor_limit()) {
+            errno = EMFILE;
+            return 0;
+        }
         if (ioctl(fd, PERF_EVENT_IOC_ID, &id) || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
             return 0;
         pu_map_put(&perf->sources, id, source);

@@ -31,6 +31,10 @@ ssize_t pu_task_read(int pid, int tid, const char *name, char *text, size_t capa
     return size;
 }
 
+size_t pu_descriptor_limit(void) {
+    return (size_t)sysconf(_SC_OPEN_MAX);
+}
+
 bool pu_schedstat_read(int fd, pu_schedstat *schedstat) {
     char text[80], *at = text;
     if (read_text(fd, text, sizeof text) <= 0)

@@ -12,6 +12,9 @@ int pu_task_open(int pid, int tid, const char *name);
 /* Reads the file as a C string. Returns its length, or -1 with errno set. */
 ssize_t pu_task_read(int pid, int tid, const char *name, char *text, size_t capacity);
 
+/* How many descriptors this process may have open. */
+size_t pu_descriptor_limit(void);
+
 bool pu_schedstat_read(int fd, pu_schedstat *schedstat);
 
 static inline bool pu_schedstat_equal(const pu_schedstat *a, const pu_schedstat *b) {

@@ -132,7 +132,7 @@ static void close_all_but(int kept) {
     if (!syscall(SYS_close_range, kept + 1, ~0u, 0) && (!kept || !syscall(SYS_close_range, 0, kept - 1, 0)))
         return;
 #endif
-    for (int fd = 0, end = (int)sysconf(_SC_OPEN_MAX); fd < end; fd++)
+    for (int fd = 0, end = (int)pu_descriptor_limit(); fd < end; fd++)
         if (fd != kept)
             close(fd);
 }

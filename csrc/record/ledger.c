@@ -18,9 +18,7 @@ static const uint64_t USUAL_INTERVAL_NS = 100 * PU_MS, ALERT_INTERVAL_NS = 10 * 
 
 void pu_ledger_poll_task(pu_task *task, uint64_t now_ns) {
     pu_schedstat now;
-    if (task->schedstat_fd < 0)
-        task->schedstat_fd = pu_task_open(task->process->pid, task->tid, "schedstat");
-    task->is_missing = !pu_schedstat_read(task->schedstat_fd, &now);
+    task->is_missing = !pu_task_schedstat(task, &now);
     if (task->is_missing || pu_schedstat_equal(&now, &task->schedstat))
         return;
     /* After an exec by another thread, the id shows that thread's count. */

@@ -141,6 +141,7 @@ void pu_process_end(pu_recorder *recorder, pu_process *process);
 pu_task *pu_task_add(pu_recorder *recorder, pu_process *process, int tid, uint64_t born_ns);
 /* It stays in memory until the next sweep. */
 void pu_task_end(pu_recorder *recorder, pu_task *task);
+bool pu_task_schedstat(pu_task *task, pu_schedstat *schedstat);
 void pu_task_rename(pu_recorder *recorder, pu_task *task, const char *name);
 /* Add the threads, and with `with_children` the processes, that procfs shows and we lack. */
 void pu_search_threads(pu_recorder *recorder, pu_process *process, uint64_t born_ns);

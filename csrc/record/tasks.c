@@ -31,11 +31,23 @@ void pu_process_end(pu_recorder *recorder, pu_process *process) {
     recorder->status.target_ended |= process->pid == recorder->options.pid;
 }
 
+/* Keeping the file open makes the next reading three times cheaper, but descriptors may be scarce. */
+bool pu_task_schedstat(pu_task *task, pu_schedstat *schedstat) {
+    if (task->schedstat_fd >= 0)
+        return pu_schedstat_read(task->schedstat_fd, schedstat);
+    const int fd = pu_task_open(task->process->pid, task->tid, "schedstat");
+    const bool is_read = pu_schedstat_read(fd, schedstat);
+    if (fd < 0 || (size_t)fd < pu_descriptor_limit() / 4)
+        task->schedstat_fd = fd;
+    else
+        close(fd);
+    return is_read;
+}
+
 /* Only the CPU time that it uses from now on counts. */
 static void open_account(const pu_recorder *recorder, pu_task *task) {
     pu_task_stat stat;
-    task->schedstat_fd = pu_task_open(task->process->pid, task->tid, "schedstat");
-    pu_schedstat_read(task->schedstat_fd, &task->schedstat);
+    pu_task_schedstat(task, &task->schedstat);
     if (recorder->perf && !recorder->perf->sees_kernel && pu_task_stat_read(task->process->pid, task->tid, &stat))
         task->first_kernel_ns = stat.kernel_ns;
 }

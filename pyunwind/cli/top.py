@@ -8,9 +8,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from pyunwind.cli.sampling import add_sampling_arguments, describe_counts, sampling
+from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, describe_counts, sampling
 from pyunwind.cli.tables import titled
-from pyunwind.recorder import Recorder
 from pyunwind.text import printable
 
 if TYPE_CHECKING:
@@ -63,7 +62,7 @@ class Tally:
             yield f"{shares} {self.self_seconds[key]:9.2f}s {self.total_seconds[key]:10.2f}s  {key[0]}"
 
 
-def screen(recorder: Recorder, tally: Tally, rows: int) -> list[str]:
+def screen(recorder: AnyRecorder, tally: Tally, rows: int) -> list[str]:
     load = f"{tally.busy:.0%} of a CPU" if recorder.event == "cpu" else f"{tally.busy:.0f} threads"
     lines = [
         f"{recorder.command} (pid {recorder.pid}), {tally.seconds:.0f} s: {describe_counts(recorder)}",
@@ -75,7 +74,7 @@ def screen(recorder: Recorder, tally: Tally, rows: int) -> list[str]:
     return list(map(printable, lines))
 
 
-def updates(recorder: Recorder, tally: Tally) -> Iterator[None]:
+def updates(recorder: AnyRecorder, tally: Tally) -> Iterator[None]:
     is_over = False
     while not is_over:
         is_over = recorder.wait(REFRESH_SECONDS)
@@ -83,7 +82,7 @@ def updates(recorder: Recorder, tally: Tally) -> Iterator[None]:
         yield
 
 
-def watch(recorder: Recorder, tally: Tally) -> None:
+def watch(recorder: AnyRecorder, tally: Tally) -> None:
     from rich.console import Console
     from rich.text import Text
 

@@ -12,7 +12,7 @@ import time
 import warnings
 from pathlib import Path
 
-import pyunwind
+import pyunwind.process
 from pyunwind.recorder import Recorder
 from tests.capture.support import program, states, task_files
 from tests.support.workloads import Workload, wait_until
@@ -44,7 +44,7 @@ def check_unharmed(target):
 def capture_for_ever(pid, mode, started):
     warnings.simplefilter("ignore")
     if mode == "dump":
-        with pyunwind.attach(pid) as process:
+        with pyunwind.process.attach(pid) as process:
             process.stacks()
             os.write(started, b"!")
             while True:
@@ -97,6 +97,8 @@ def play_round(target, mode, blow, delay):
 def play(mode, rounds, seed=1):
     moments = random.Random(seed)
     with Workload(program("fragile", *([] if mode == "perf" else ["deep"]))) as target:
+        # What the first look imports, the forks need not.
+        pyunwind.process.attach(target.pid).stacks()
         for turn in range(rounds):
             play_round(target, mode, BLOWS[turn % len(BLOWS)], moments.uniform(0, 0.005))
         return check_unharmed(target)

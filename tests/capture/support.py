@@ -88,7 +88,7 @@ def cpu_seconds(pid):
 
 def wait_until_sampling(pid):
     """For a pyunwind process: its last step before sampling is to catch SIGTERM."""
-    wait_until(lambda: int(Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1].split()[0], 16) >> 14 & 1)
+    wait_until(lambda: int(Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1].split()[0], 16) >> 14 & 1, 30)
 
 
 def let_run(pid, seconds):

@@ -11,7 +11,7 @@
 
 #include "spin.h"
 
-enum { TIMEOUT_MS = 20, SIGNAL_BURST = 400 };
+enum { TIMEOUT_MS = 10, SIGNAL_BURST = 400 };
 
 static atomic_long sums, wrong_sums, polls, interruptions, timeouts, signals_sent, signals_lost, signals_received;
 static int depth;

@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -191,11 +190,15 @@ int main(int count, char **words) {
                  MODE(busy),  MODE(late),        MODE(napping),     MODE(hole),         MODE(other_stack),
                  MODE(brief), MODE(then_exec),   MODE(children),    MODE(leaderless),   MODE(uninterruptible)};
     arguments = words;
+    /* In case the test that started it is killed. */
+    signal(SIGALRM, finish);
+    alarm(300);
     /* A budget of CPU time gives the same number of samples however loaded the machine is. */
     if (getenv("CPU_MS")) {
         const int budget = atoi(getenv("CPU_MS"));
-        signal(SIGPROF, finish);
-        setitimer(ITIMER_PROF, &(struct itimerval){.it_value = {budget / 1000, budget % 1000 * 1000}}, NULL);
+        timer_t timer;
+        timer_create(CLOCK_PROCESS_CPUTIME_ID, NULL, &timer);
+        timer_settime(timer, 0, &(struct itimerspec){.it_value = {budget / 1000, budget % 1000 * 1000000}}, NULL);
     }
     for (size_t i = 0; count > 1 && i < sizeof modes / sizeof *modes; i++)
         if (!strcmp(modes[i].name, words[1]))
