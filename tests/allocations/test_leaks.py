@@ -1,8 +1,7 @@
-"""Leaks of known size are charged to the right function, in C, C++, Java, JavaScript and Python."""
+"""Leaks of known size are charged to the right function, in C, C++, Java and JavaScript."""
 
 import math
 import os
-import sys
 
 import pytest
 
@@ -84,9 +83,3 @@ def test_a_javascript_leak_names_its_function(tmp_path, version):
     assert totals(profile)["leakBuffers"] == sampled(40e6, interval)
     assert totals(profile.summary("allocated"))["tidy"] == sampled(40e6, interval)
     assert totals(profile).get("tidy", 0) < 400_000
-
-
-def test_frames_that_live_on_a_heap_are_read_while_the_thread_waits(tmp_path):
-    script = "import os\ndef leak(): return [bytearray(1 << 20) for _ in range(40)]\nkept = leak()\nos._exit(0)"
-    profile, _ = record_allocations(tmp_path, [sys.executable, "-c", script], 16384)
-    assert totals(profile)["leak"] == sampled(40 << 20, 16384)

@@ -8,7 +8,13 @@ from tests.support.workloads import Workload, wait_until
 
 HERE = Path(__file__).parent
 SECRET = "hunter2-is-not-for-sharing"
-ENVIRONMENT = {**os.environ, "SECRET": SECRET}
+ENVIRONMENT = {**os.environ, "SECRET": SECRET, "MALLOC_ARENA_MAX": "1"}
+
+# gcore writes out whatever is reserved, and a compiler thread that came and went would upset the wait below.
+SMALL_AND_STEADY = [
+    *("-Xmx32m", "-XX:CompressedClassSpaceSize=8m", "-XX:ReservedCodeCacheSize=16m", "-XX:+UseSerialGC"),
+    *("-XX:+IgnoreUnrecognizedVMOptions", "-XX:-UseDynamicNumberOfCompilerThreads"),
+]
 
 MAIN = ["inner", *["middle"] * 10, "outer", "main"]
 CHAIN = sorted([MAIN, ["spin", "spinner"], *[["nap", "sleeper"]] * 4])
@@ -32,7 +38,7 @@ def start_chain(program=None, **options):
 
 
 def start_states(parked=3, version=17, **options):
-    command = java_command(HERE / "States.java", parked, version=version, options=["-Xmx32m", "-XX:+UseSerialGC"])
+    command = java_command(HERE / "States.java", parked, version=version, options=SMALL_AND_STEADY)
     workload = Workload(command, env=ENVIRONMENT, **options)
     wait_until(lambda: len(asleep(workload.pid)) == len(os.listdir(f"/proc/{workload.pid}/task")))
     return workload

@@ -1,10 +1,7 @@
 import os
 import resource
 import shutil
-import signal
 import struct
-import subprocess
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -12,30 +9,11 @@ from hypothesis import strategies as st
 
 import pyunwind
 from pyunwind.errors import MissingBinaryWarning
+from tests.dump.cores import gcore, kernel_core
 from tests.dump.programs import MAIN, chain_program, check_chain, check_states, own_frames, start_chain, start_states
 from tests.dump.test_saving import check_has_no_secret
 from tests.support.limits import run_capped
-from tests.support.runtimes import missing
 from tests.support.workloads import run_pyunwind
-
-
-def gcore(workload, folder):
-    if not shutil.which("gcore"):
-        missing("gcore")
-    subprocess.run(["gcore", "-o", folder / "core", str(workload.pid)], check=True, capture_output=True)
-    return folder / f"core.{workload.pid}"
-
-
-def kernel_core(workload, folder):
-    hard_limit = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    if Path("/proc/sys/kernel/core_pattern").read_text().startswith(("|", "/", "@")) or not hard_limit:
-        pytest.skip("this kernel does not write cores into the working directory")
-    before = set(folder.iterdir())
-    resource.prlimit(workload.pid, resource.RLIMIT_CORE, (hard_limit, hard_limit))
-    os.kill(workload.pid, signal.SIGABRT)
-    workload.popen.wait()
-    [core] = set(folder.iterdir()) - before
-    return core
 
 
 def stacks_of(core, binaries=()):
