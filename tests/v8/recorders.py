@@ -37,9 +37,7 @@ def record_steps(version, tier, path):
 RECORDERS = {
     **{f"x86_64/node{version}-parked": partial(record_parked, version) for version in NODES},
     "x86_64/node20-baseline": partial(record_steps, 20, "baseline"),
-    "x86_64/node22-interpreter": partial(record_steps, 22, "interpreter"),
     "x86_64/node24-maglev": partial(record_steps, 24, "maglev"),
-    "x86_64/node26-turbofan": partial(record_steps, 26, "turbofan"),
     "aarch64/node20-parked": partial(record_parked, 20),
     "aarch64/node20-baseline": partial(record_steps, 20, "baseline"),
 }
