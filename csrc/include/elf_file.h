@@ -63,9 +63,10 @@ void pu_symbols_destroy(pu_symbols *symbols);
  * size ends where the next begins. */
 bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found);
 
-/* The next defined symbol of any kind whose name starts with `prefix`, or with `whole` equals it. `position` starts
- * at 0. */
-bool pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole, size_t *position, pu_symbol *found);
+/* Counts the defined symbols of any kind whose names start with `prefix`, which is not empty, or with `whole` equal
+ * it. pu_symbols_match then gives each. */
+size_t pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole);
+bool pu_symbols_match(pu_symbols *symbols, size_t number, pu_symbol *found);
 
 typedef struct pu_lines pu_lines;
 

@@ -6,6 +6,7 @@ enum { MAX_DYNAMIC_BYTES = 65536, MAX_CHAIN = 65536, MAX_BUCKETS = 1 << 22 };
 typedef struct {
     pu_elf *elf;
     pu_extent symbols, strings, gnu_hash, hash;
+    uint64_t strings_size;
 } tables;
 
 /* glibc relocates these pointers in memory; musl and the vDSO do not. */
@@ -25,6 +26,7 @@ static tables find_tables(pu_elf *elf) {
         switch (tag) {
         case DT_SYMTAB: found.symbols = table_at(elf, value); break;
         case DT_STRTAB: found.strings = table_at(elf, value); break;
+        case DT_STRSZ: found.strings_size = value; break;
         case DT_GNU_HASH: found.gnu_hash = table_at(elf, value); break;
         case DT_HASH: found.hash = table_at(elf, value); break;
         }
@@ -120,4 +122,5 @@ void pu_elf_dynamic_symbols(pu_elf *elf, pu_extent *symbols, pu_extent *strings)
     *symbols = in.symbols;
     symbols->size = PU_MIN(symbols->size, size);
     *strings = in.strings;
+    strings->size = PU_MIN(strings->size, in.strings_size);
 }

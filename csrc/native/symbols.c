@@ -7,6 +7,8 @@
 
 enum {
     SYMBOLS_AT_ONCE = 2048,
+    STRING_BYTES_AT_ONCE = 65536,
+    MAX_STRING_BYTES = 1 << 30,
     /* How far back to look for a function that encloses smaller ones, and how many names one function may have. */
     MAX_NEIGHBOURS = 64,
 };
@@ -16,12 +18,16 @@ struct pu_symbols {
     pu_view table_view, strings_view;
     pu_spans functions;
     bool is_indexed;
+    /* Of the last search. */
+    pu_spans places;
+    PU_VECTOR(size_t) matches;
 };
 
 pu_symbols *pu_symbols_create(pu_extent table, pu_extent strings) {
     if (!table.size || !strings.size || table.size / sizeof(Elf64_Sym) > PU_MAX_SYMBOLS)
         return NULL;
-    pu_symbols symbols = {table, strings, {.memory = table.memory}, {.memory = strings.memory}, {0}, false};
+    pu_symbols symbols = {
+        .table = table, .strings = strings, .table_view.memory = table.memory, .strings_view.memory = strings.memory};
     return pu_duplicate(&symbols, sizeof symbols);
 }
 
@@ -29,6 +35,8 @@ void pu_symbols_destroy(pu_symbols *symbols) {
     pu_view_clear(&symbols->table_view);
     pu_view_clear(&symbols->strings_view);
     free(symbols->functions.items);
+    free(symbols->places.items);
+    free(symbols->matches.items);
     free(symbols);
 }
 
@@ -55,7 +63,7 @@ static bool is_function(const Elf64_Sym *symbol) {
 }
 
 /* The table streams through one buffer: keeping it would cost more in page faults than reading it does. */
-static void index_functions(pu_symbols *symbols) {
+static void visit_all(pu_symbols *symbols, void (*visit)(pu_symbols *, const Elf64_Sym *, size_t index)) {
     Elf64_Sym *chunk = pu_reallocate(NULL, SYMBOLS_AT_ONCE * sizeof *chunk);
     size_t count = symbols->table.size / sizeof *chunk;
     for (size_t first = 0; first < count; first += SYMBOLS_AT_ONCE) {
@@ -64,10 +72,18 @@ static void index_functions(pu_symbols *symbols) {
                             size * sizeof *chunk))
             break;
         for (size_t i = 0; i < size; i++)
-            if (is_function(&chunk[i]))
-                PU_PUSH(symbols->functions, {chunk[i].st_value, (uint32_t)chunk[i].st_size, (uint32_t)(first + i)});
+            visit(symbols, &chunk[i], first + i);
     }
     free(chunk);
+}
+
+static void note_function(pu_symbols *symbols, const Elf64_Sym *symbol, size_t index) {
+    if (is_function(symbol))
+        PU_PUSH(symbols->functions, {symbol->st_value, (uint32_t)symbol->st_size, (uint32_t)index});
+}
+
+static void index_functions(pu_symbols *symbols) {
+    visit_all(symbols, note_function);
     pu_spans_sort(&symbols->functions);
     symbols->is_indexed = true;
 }
@@ -117,17 +133,40 @@ bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found) {
     return after < symbols->functions.count && describe(symbols, functions[after].start, found);
 }
 
-bool pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole, size_t *position, pu_symbol *found) {
-    size_t size = strlen(prefix) + whole;
-    for (Elf64_Sym symbol; read_symbol(symbols, (*position)++, &symbol);) {
-        if (!is_defined(&symbol))
-            continue;
-        pu_cursor text = pu_view_within(&symbols->strings_view, symbols->strings, symbol.st_name, size);
-        if (!size || (pu_cursor_left(&text) == size && !memcmp(text.at, prefix, size))) {
-            *found = (pu_symbol){.start = symbol.st_value, .end = symbol.st_value + symbol.st_size};
-            read_name(symbols, &symbol, found);
-            return true;
-        }
+/* Every place in the string table where the text stands, in order. Names may share their endings. */
+static void find_places(pu_symbols *symbols, const char *text, size_t size) {
+    char *chunk = pu_reallocate(NULL, STRING_BYTES_AT_ONCE + size);
+    uint64_t total = PU_MIN(symbols->strings.size, MAX_STRING_BYTES);
+    for (uint64_t first = 0, got = 1; got && first < total; first += STRING_BYTES_AT_ONCE) {
+        got = pu_memory_read_some(symbols->strings.memory, symbols->strings.offset + first, chunk,
+                                  PU_MIN(total - first, STRING_BYTES_AT_ONCE + size - 1));
+        for (char *at = chunk;
+             symbols->places.count < PU_MAX_SYMBOLS && (at = memmem(at, (size_t)(chunk + got - at), text, size)); at++)
+            PU_PUSH(symbols->places, {.start = first + (uint64_t)(at - chunk)});
     }
-    return false;
+    free(chunk);
+}
+
+static void note_match(pu_symbols *symbols, const Elf64_Sym *symbol, size_t index) {
+    size_t before = pu_spans_up_to(&symbols->places, symbol->st_name);
+    if (before && symbols->places.items[before - 1].start == symbol->st_name && is_defined(symbol))
+        PU_PUSH(symbols->matches, index);
+}
+
+size_t pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole) {
+    symbols->places.count = symbols->matches.count = 0;
+    if (*prefix)
+        find_places(symbols, prefix, strlen(prefix) + whole);
+    if (symbols->places.count)
+        visit_all(symbols, note_match);
+    return symbols->matches.count;
+}
+
+bool pu_symbols_match(pu_symbols *symbols, size_t number, pu_symbol *found) {
+    Elf64_Sym symbol;
+    if (number >= symbols->matches.count || !read_symbol(symbols, symbols->matches.items[number], &symbol))
+        return false;
+    *found = (pu_symbol){.start = symbol.st_value, .end = symbol.st_value + symbol.st_size};
+    read_name(symbols, &symbol, found);
+    return true;
 }

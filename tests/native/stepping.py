@@ -141,7 +141,7 @@ def step_program(program, whole_loader=False, visitor=None):
 
 if __name__ == "__main__":
     for path in sys.argv[1:]:
-        tally = step_program(path, whole_loader=not os.environ.get("QUICK"))
+        tally = step_program(path, whole_loader=True)
         print(f"{path}: {tally.steps} steps, {len(tally.wrong)} wrong, {tally.incomplete.total()} incomplete")
         print(
             *{wrong[1][0][0]: wrong for wrong in tally.wrong if wrong[1]}.values(),

@@ -54,9 +54,9 @@ class Table:
         return functions
 
     def search(self, prefix: str, whole: bool) -> Iterator[tuple[str, int]]:
-        position, encoded = ffi.new("size_t *"), prefix.encode()
-        while lib.pu_symbols_search(self._pointer, encoded, whole, position, self._found):
-            yield _name(self._found), self._found.start
+        for number in range(lib.pu_symbols_search(self._pointer, prefix.encode(), whole)):
+            if lib.pu_symbols_match(self._pointer, number, self._found):
+                yield _name(self._found), self._found.start
 
 
 def _full_table(elf: Elf | None) -> Table | None:
