@@ -3,6 +3,7 @@ import fcntl
 import re
 import shlex
 import sys
+from contextlib import contextmanager
 
 from tests.rig import cross, guest, image
 from tests.support.runtimes import JDKS
@@ -11,9 +12,20 @@ from tests.support.runtimes import JDKS
 def whole_proof(steps):
     """The live tests, then the stepping harness on each JDK, and with signed return addresses."""
     stepping = f"python -m tests.stepping --steps {steps} --jdk"
-    commands = ["python -m pytest -q tests/aarch64/test_live.py", *(f"{stepping} {version}" for version in JDKS)]
+    commands = [
+        "python -m pytest -q tests/aarch64/test_live.py tests/test_host_architecture.py",
+        *(f"{stepping} {version}" for version in JDKS),
+    ]
     commands.append(f"{stepping} 25 -- -XX:UseBranchProtection=pac-ret")
     return "".join(f"echo '== {command}'; {command} || status=1\n" for command in commands) + "exit ${status:-0}"
+
+
+@contextmanager
+def locked(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def main():
@@ -23,11 +35,10 @@ def main():
     parser.add_argument("--steps", type=int, default=200_000, help="for each JDK, when no command is given")
     parser.add_argument("command", nargs="*", help="after --: what to run in the guest instead of the whole proof")
     options = parser.parse_args()
-    image.FOLDER.mkdir(parents=True, exist_ok=True)
-    with open(image.FOLDER / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    command = shlex.join(options.command) or whole_proof(options.steps)
+    with locked(image.FOLDER / "image.lock"):
         image.build()
-        command = shlex.join(options.command) or whole_proof(options.steps)
+    with locked(cross.WORK / "lock"):
         cross.stage(JDKS if re.search("stepping|aarch64", command) else ())
         return guest.run(command, options.cpu, options.cores)
 

@@ -21,16 +21,16 @@ CALLED_BY_THE_JVM = re.compile(
 
 def disassemble(javap, classes, options=()):
     """Classes that javap cannot find are left out."""
-    command = [javap, "-J-Xshare:auto", "-J-XX:TieredStopAtLevel=1", "-c", "-p", "-l", *options, *classes]
+    command = [javap, "-J-Xshare:auto", "-J-XX:TieredStopAtLevel=1", "-c", "-p", "-l", "-s", *options, *classes]
     return subprocess.run(command, capture_output=True, text=True, errors="replace").stdout
 
 
-def _called_name(caller, opcode, target):
-    """In full if the instruction names the very method, and bare if the receiver decides."""
-    holder, _, name = target.split()[1].partition(":")[0].replace('"', "").rpartition(".")
-    if opcode not in ("invokestatic", "invokespecial"):
-        return name
-    return f"{holder.replace('/', '.') or caller.rpartition('.')[0]}.{name}"
+def _called_name(caller, opcode, target, declared):
+    """In full if the instruction names the very method, and bare if the receiver decides or it is inherited."""
+    member, _, descriptor = target.split()[1].replace('"', "").partition(":")
+    holder, _, name = member.rpartition(".")
+    full = f"{holder.replace('/', '.') or caller.rpartition('.')[0]}.{name}"
+    return full if opcode in ("invokestatic", "invokespecial") and (full, descriptor) in declared else name
 
 
 class CallGraph:
@@ -38,16 +38,19 @@ class CallGraph:
         self.classes = set()
         self.calls = {}
         """For each method and line, the names that it invokes there. Overloads are taken together."""
-        holder, method, invokes, lines = None, None, [], []
+        self._declared = set()
+        methods, holder, method, invokes, lines = [], None, None, [], []
         for text in [*listing.splitlines(), "}"]:
             if match := LINE.match(text):
                 lines.append((int(match[2]), int(match[1])))
             elif match := INSTRUCTION.match(text):
                 if match[2]:
                     invokes.append((int(match[1]), match[2], text.partition("// ")[2]))
+            elif text.startswith("    descriptor: "):
+                self._declared.add((f"{holder}.{method}", text.split()[1]))
             elif not text.startswith("   "):
                 if method:
-                    self._add(f"{holder}.{method}", invokes, sorted(lines))
+                    methods.append((f"{holder}.{method}", invokes, sorted(lines)))
                 method, invokes, lines = None, [], []
                 if match := CLASS.match(text):
                     self.classes.add(holder := match[1])
@@ -57,13 +60,15 @@ class CallGraph:
                     method = "<init>" if match[1] == holder else match[1]
                     if " native " in text:
                         self.calls.setdefault(f"{holder}.{method}", defaultdict(set))[None].add(ANYTHING)
+        for each in methods:
+            self._add(*each)
 
     def _add(self, method, invokes, lines):
         calls = self.calls.setdefault(method, defaultdict(set))
         for _, line in lines:
             calls[line] |= set()
         for index, opcode, target in invokes:
-            name = ANYTHING if LINKED.search(target) else _called_name(method, opcode, target)
+            name = ANYTHING if LINKED.search(target) else _called_name(method, opcode, target, self._declared)
             start = max((start for start, _ in lines if start <= index), default=None)
             for line in [None, *(line for at, line in lines if at == start)]:
                 calls[line].add(name)
@@ -78,7 +83,4 @@ class CallGraph:
             return False
         names = calls.get(line) or () if line in calls or len(calls) > 1 else calls.get(None, ())
         bare = callee.rpartition(".")[2]
-        if callee in names or bare in names or ANYTHING in names or CALLED_BY_THE_JVM.fullmatch(callee):
-            return True
-        # A class that is named may inherit the method.
-        return any(name.endswith(f".{bare}") and name not in self.calls for name in names)
+        return callee in names or bare in names or ANYTHING in names or bool(CALLED_BY_THE_JVM.fullmatch(callee))
