@@ -155,6 +155,11 @@ static void use_live_bcp(hs_resolver *hs, const pu_walk *walk, frame_slots *slot
         slots->bcp = live;
 }
 
+/* Where fp is not the frame's yet, all that is certain is that it lies above sp. */
+static uint64_t frame_end(const pu_walk *walk, const pu_rule *rule) {
+    return rule->detail[0] == HS_INTERPRETED ? walk->fp + 2 * HS_WORD : walk->sp + 2 * HS_WORD * !walk->interrupted;
+}
+
 pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
     frame_slots slots;
     pu_reason reason = find_slots(hs, walk, rule, &slots);
@@ -165,8 +170,7 @@ pu_reason hs_step_interpreted(hs_resolver *hs, pu_walk *walk, const pu_rule *rul
     if ((reason = hs_emit_interpreted(hs, walk, slots.method, slots.bcp)) != PU_OK)
         return reason;
     if (hs->machine->reserves_expression_stack)
-        slots.sender_sp =
-            PU_MAX(slots.sender_sp, rule->detail[0] == HS_INTERPRETED ? walk->fp + 2 * HS_WORD : walk->sp);
+        slots.sender_sp = PU_MAX(slots.sender_sp, frame_end(walk, rule));
     pu_walk_set_fp(walk, slots.saved_fp);
     return pu_walk_return(walk, slots.return_address, slots.sender_sp);
 }

@@ -5,6 +5,8 @@ from tests.stepping import jvm
 from tests.stepping.recorders import Situations
 from tests.stepping.report import Report
 
+PROGRESS_STEPS = 50_000
+
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.stepping", description=sys.modules[__package__].__doc__)
@@ -30,6 +32,9 @@ def main():
         else:
             with jvm.driven(options.jdk, report, options.workload, options.flags, options.seed) as stepper:
                 situations = options.save and Situations(stepper)
+                for goal in range(PROGRESS_STEPS, options.steps, PROGRESS_STEPS):
+                    stepper.step_marked_calls(goal)
+                    print(report.totals(), file=sys.stderr)
                 stepper.step_marked_calls(options.steps)
                 if situations:
                     situations.writer.save(options.save)

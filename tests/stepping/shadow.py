@@ -8,7 +8,7 @@ is filled with the walker's frames, as claims: every later stack, and the return
 from collections import Counter, deque
 from typing import NamedTuple
 
-from pyunwind.frames import Kind
+from pyunwind.frames import Kind, Reason
 from tests.stepping.machines import CALL, INDIRECT_JUMP, RETURN
 
 JAVA = (Kind.INTERPRETED, Kind.COMPILED)
@@ -196,6 +196,8 @@ class Shadow:
         frames = physical(stack)
         self._running = frames[0].name if frames and frames[0].kind is not Kind.STUB else None
         self._java_names.update(frame.name for frame in frames if frame.kind in JAVA)
+        if stack.reason is Reason.DEOPTIMIZING and len(frames) == 1:
+            self._lose_track(frames[0].sp)
         returned_to, self._unexpected_return = self._unexpected_return, None
         if self._running and frames[0].pc == returned_to and frames[0].kind is not Kind.INTERPRETED:
             return f"missing frame: the thread returned to {self._running}, which was not among the callers"
