@@ -20,7 +20,7 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
     uint8_t state = state_at(hs, address);
     bool in_frame = (state & (HS_IN_FRAME | HS_NESTED)) == HS_IN_FRAME;
     /* Only in a method's entry can a frame that fp points to still lack some of its slots. */
-    if (in_frame && (!(state & HS_METHOD_ENTRY) || state & HS_LEAVES_FRAME || instruction->flow >= PU_FLOW_CALL))
+    if (in_frame && (!(state & HS_METHOD_ENTRY) || state & HS_LEAVES_FRAME || instruction->flow > PU_FLOW_CALL))
         return PU_GOAL;
     if (instruction->flow == PU_FLOW_JUMP && !state_at(hs, instruction->destination))
         return PU_FALLBACK;
