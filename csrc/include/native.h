@@ -55,6 +55,6 @@ void pu_native_follow(pu_resolver *native, bool following);
 bool pu_native_leads_to(pu_resolver *native, uint32_t module, uint64_t start, uint64_t address);
 uint64_t pu_native_prologue_before(pu_resolver *native, uint32_t module, uint64_t address);
 
-/* The run of one frame. Text is terminated, and empty for none. */
+/* The run of one frame, whose function is made here. Text is terminated, and empty for none. */
 uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,
-                       const char *file, const char *category, uint32_t line, pu_kind kind, bool approximate);
+                       const char *file, const char *category, pu_frame frame);

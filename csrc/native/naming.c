@@ -59,7 +59,7 @@ uint64_t pu_native_prologue_before(pu_resolver *resolver, uint32_t module, uint6
 }
 
 uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signature, const char *module,
-                       const char *file, const char *category, uint32_t line, pu_kind kind, bool approximate) {
+                       const char *file, const char *category, pu_frame frame) {
     pu_names *names = native->walker->names;
     pu_function function = {.language = PU_LANGUAGE_NATIVE};
     function.name = pu_names_text(names, name);
@@ -67,8 +67,7 @@ uint32_t pu_native_run(pu_resolver *native, const char *name, const char *signat
     function.module = pu_names_text(names, module);
     function.file = pu_names_text(names, file);
     function.category = pu_names_text(names, category);
-    pu_frame frame = {
-        .function = pu_names_function(names, &function), .line = line, .kind = kind, .approximate = approximate};
+    frame.function = pu_names_function(names, &function);
     uint32_t frame_id = pu_names_frame(names, &frame);
     return pu_names_run(names, &frame_id, 1);
 }

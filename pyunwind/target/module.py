@@ -22,6 +22,8 @@ class Description(NamedTuple):
     file: str = ""
     line: int = 0
     approximate: bool = False
+    address: int = 0
+    """Of generated code that has no name."""
 
 
 def open_elf(target: Target, code: Mapping, header_address: int) -> Elf | None:

@@ -172,11 +172,12 @@ class Modules:
         else:
             kind, found = lib.PU_KIND_GENERATED, self._describe_generated(query.address)
         texts = [text.encode() for text in (found.name, found.signature, found.module, found.file, found.category)]
-        query.run = lib.pu_native_run(self._resolver, *texts, found.line, kind, found.approximate)
+        frame = {"kind": kind, "line": found.line, "approximate": found.approximate, "address": found.address}
+        query.run = lib.pu_native_run(self._resolver, *texts, frame)
 
     def _describe_generated(self, address: int) -> Description:
         name = self._target.recall(f"generated {address:x}", lambda source: self._perf_map.name_at(source, address))
-        return Description(name or "(generated code)", Category.GENERATED)
+        return Description(name or "(generated code)", Category.GENERATED, address=0 if name else address)
 
 
 def _keep_error(_: type, error: BaseException, traceback: TracebackType | None) -> None:
