@@ -1,9 +1,11 @@
 """V8, the JavaScript engine of Node."""
 
+import warnings
 from typing import Any
 
 from pyunwind._core import ffi, lib
 from pyunwind._core.walker import Walker
+from pyunwind.errors import RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.frames import Category
 from pyunwind.runtimes.base import Runtime
 from pyunwind.runtimes.v8.builtins import Builtins, find_builtins
@@ -22,20 +24,27 @@ class V8(Runtime):
         self._layout = describe(target, module)
         module.set_categories(Category.NATIVE, PREFIXES)
         self._resolver: Any = None
+        self._is_understood = True
         self._copies: list[int] = []
         self.refresh()
 
     def refresh(self) -> None:
-        if self._resolver is None:
-            found = self.target.recall(f"V8 builtins {self.module.start:x}", lambda it: find_builtins(it, self.module))
-            if found is None:
-                return
+        if self._resolver is not None:
+            # Reading the mappings takes long in a large heap, so new copies wait until the walker meets one.
+            self._set_copies(self._copies)
+        elif self._is_understood:
+            try:
+                self._start()
+            except UnsupportedError as error:
+                self._is_understood = False
+                warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=2)
+
+    def _start(self) -> None:
+        found = self.target.recall(f"V8 builtins {self.module.start:x}", lambda it: find_builtins(it, self.module))
+        if found is not None:
             self._builtins = Builtins(*found)
             self._add_resolvers()
             self._find_copies()
-        else:
-            # Reading the mappings takes long in a large heap, so new copies wait until the walker meets one.
-            self._set_copies(self._copies)
 
     def _add_resolvers(self) -> None:
         builtins = self._builtins

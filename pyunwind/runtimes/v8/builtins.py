@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from pyunwind._core.memory import Memory
+from pyunwind.runtimes.v8.layout import unsupported
 from pyunwind.target.base import Mapping, Target
 from pyunwind.target.modules import Module
 
@@ -126,5 +127,5 @@ def find_builtins(target: Target, module: Module) -> Builtins | None:
     relocated = [chunk for it in constant[-1:] for chunk in range(it.start, it.end, CHUNK)[:8]]
     records = _find_records(target.memory, relocated + near_first, len(starts) - 1)
     if records is None:
-        return None
+        raise unsupported("the names of its V8's builtins cannot be found")
     return Builtins(code, starts, records[0], RECORD_SIZE, records[1], _find_bytecode_sizes(target.memory, near_first))

@@ -61,7 +61,7 @@ class Constants:
         found = (self.symbol(f"v8dbg_{name}") for name in names)
         value = next((value for value in found if value is not None), default)
         if value is None:
-            raise _unsupported(f"its V8 lacks the constant v8dbg_{names[0]}")
+            raise unsupported(f"its V8 lacks the constant v8dbg_{names[0]}")
         return value
 
     def field(self, name: str, *types: str, default: int | None = None) -> int:
@@ -72,7 +72,7 @@ class Constants:
         return self.first(f"type_{name}_{constant}_TYPE", default=default)
 
 
-def _unsupported(cause: str) -> UnsupportedError:
+def unsupported(cause: str) -> UnsupportedError:
     *older, newest = (str(release.node) for release in RELEASES.values())
     return UnsupportedError(
         f"this process's JS frames cannot be named, because {cause}; "
@@ -83,9 +83,9 @@ def _unsupported(cause: str) -> UnsupportedError:
 def _release(constants: Constants) -> Release:
     major, minor = (constants.symbol(f"_ZN2v88internal7Version6{part}_E") or 0 for part in ("major", "minor"))
     if (major, minor) not in RELEASES:
-        raise _unsupported(f"V8 {major}.{minor} is not supported")
+        raise unsupported(f"V8 {major}.{minor} is not supported")
     if constants.first("TaggedSize") != WORD:
-        raise _unsupported("its V8 compresses pointers")
+        raise unsupported("its V8 compresses pointers")
     return RELEASES[major, minor]
 
 
@@ -184,14 +184,14 @@ def describe(target: Target, module: Module) -> dict[str, Any]:
         types, kinds, deopt = _types(constants), _kinds(constants, release), _deopt(constants, release)
         offsets = _function_offsets(constants) | _code_offsets(constants)
     except ReadError as error:
-        raise _unsupported("its V8's constants cannot be read") from error
+        raise unsupported("its V8's constants cannot be read") from error
     small = [*offsets.values(), *kinds.values(), *deopt.values()]
     if (
         max(small) > lib.PU_V8_OBJECT_BYTES - WORD
         or max(types.values()) > NO_TYPE
         or offsets["instructions_start"] % 16
     ):
-        raise _unsupported("its V8's constants are out of range")
+        raise unsupported("its V8's constants are out of range")
     closure, bytecode, bytecode_offset = REGISTERS[target.arch.name]
     return {
         "types": types,
