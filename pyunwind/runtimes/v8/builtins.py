@@ -14,6 +14,7 @@ from pyunwind.target.modules import Module
 ALIGNMENT = 32
 MAX_PADDING = 64
 MAX_BUILTINS = 4096
+CODE_SIZES = range(512 << 10, 4 << 20)
 MAX_VARIABLE_BYTES = 16 << 20
 NEIGHBOURS = 4
 """How many words apart the variables that describe the builtins may lie."""
@@ -71,10 +72,13 @@ def _find_blob(memory: Memory, module: Module, mappings: list[Mapping]) -> tuple
         if not low < code < high or code % ALIGNMENT:
             continue
         near = words[index - NEIGHBOURS : index + NEIGHBOURS + 1]
-        is_code = any(mapping.start <= code < mapping.end and "x" in mapping.permissions for mapping in mappings)
-        for data in near if is_code else ():
+        # Most pointers to code lie in tables of pointers, and are ruled out here without a read.
+        sizes = [half for word in near if not low < word < high for half in divmod(word, 2**32) if half in CODE_SIZES]
+        if not sizes or not any(it.start <= code < it.end and "x" in it.permissions for it in mappings):
+            continue
+        for data in near:
             starts = _starts(memory, data) if low < data < high and data != code else []
-            if starts and any(0 <= size - starts[-1] <= MAX_PADDING for size in near.cast("B").cast("I")):
+            if starts and any(0 <= size - starts[-1] <= MAX_PADDING for size in sizes):
                 return code, data, starts
     return None
 
