@@ -1,7 +1,7 @@
 """Keeps one register set for each distinct situation that stepping meets, once the judge has passed its stack."""
 
 import re
-from functools import partial
+from functools import cache, partial
 
 from pyunwind.frames import Kind
 from pyunwind.snapshots import SnapshotWriter
@@ -14,6 +14,12 @@ TOUCHES_FRAME = re.compile(r"\b(r?sp|rbp|x29|x30)\b|^(push|pop|call|ret|leave|jm
 SIGNED = ["-XX:UseBranchProtection=pac-ret"]
 
 
+@cache
+def telling(shape):
+    """Instructions that leave the frame alone all make the same situation."""
+    return shape if TOUCHES_FRAME.search(shape) else ""
+
+
 class Situations:
     def __init__(self, stepper):
         self.writer = SnapshotWriter(stepper.tracee.pid)
@@ -21,9 +27,6 @@ class Situations:
         stepper.on_right_stack = self._consider
 
     def _consider(self, burst):
-        shapes = [
-            each.shape if TOUCHES_FRAME.search(each.shape) else "" for each in (burst.previous, burst.instruction)
-        ]
         frames = burst.stack.frames
         if frames[0].kind is Kind.NATIVE:
             # Native frames have tests of their own. What matters here is the way from them into generated code.
@@ -31,7 +34,7 @@ class Situations:
             in_handler = any(frame.pc == burst.shadow.restorer for frame in frames)
             key = frames[0].module == "[vdso]", in_handler, below.name if below.kind is Kind.STUB else below.kind
         else:
-            key = burst.code, *shapes
+            key = burst.code, telling(burst.previous.shape), telling(burst.instruction.shape)
         if key not in self._seen:
             self._seen.add(key)
             name = f"{burst.code}: {burst.instruction.text}"
