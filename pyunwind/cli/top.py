@@ -27,7 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 class Tally:
     """Each function's share of a CPU in the last period, and its seconds since the start, by title and signature."""
 
-    def __init__(self) -> None:
+    def __init__(self, event: str) -> None:
+        self.event = event
         self.self_seconds: dict[tuple[str, str], float] = defaultdict(float)
         self.total_seconds: dict[tuple[str, str], float] = defaultdict(float)
         self.self_share: dict[tuple[str, str], float] = defaultdict(float)
@@ -63,7 +64,7 @@ class Tally:
 
 
 def screen(recorder: AnyRecorder, tally: Tally, rows: int) -> list[str]:
-    load = f"{tally.busy:.0%} of a CPU" if recorder.event == "cpu" else f"{tally.busy:.0f} threads"
+    load = f"{tally.busy:.0%} of a CPU" if tally.event == "cpu" else f"{tally.busy:.0f} threads"
     lines = [
         f"{recorder.command} (pid {recorder.pid}), {tally.seconds:.0f} s: {describe_counts(recorder)}",
         f"{load}: {tally.categories}" if tally.categories else load,
@@ -96,7 +97,7 @@ def watch(recorder: AnyRecorder, tally: Tally) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    tally = Tally()
+    tally = Tally(arguments.event)
     with sampling(arguments) as recorder:
         if sys.stdout.isatty():
             watch(recorder, tally)
