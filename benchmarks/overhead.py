@@ -9,7 +9,6 @@ with no stacks.
 import argparse
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
@@ -21,6 +20,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import workloads
+from benchmarks.dumps import ENVIRONMENT
 from benchmarks.results import Row, print_rows
 from pyunwind.recorder import Recorder
 from tests.capture.support import cpu_seconds, shares, task_files
@@ -32,7 +32,7 @@ RATE = 1000
 PERIOD_NS = 10**9 // RATE
 SETTLE_SECONDS = 1
 WINDOW_SECONDS = 0.2
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": ROOT}
+QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": ROOT, "env": ENVIRONMENT}
 
 
 class Reading(NamedTuple):
@@ -69,6 +69,8 @@ def call(*command):
 def until_interrupted(*command):
     with Workload(command, ready=None, **QUIET) as tool:
         yield
+        if tool.popen.poll() is not None:
+            sys.exit(f"{command[0]} gave up; run it by hand to see why")
         os.kill(tool.pid, signal.SIGINT)
         tool.popen.wait()
 
@@ -181,7 +183,7 @@ def native_cpu(options):
             perf = perf_record(target.pid, f"{folder}/perf.data", "--call-graph", "dwarf")
             script = ["perf", "script", "--no-inline", "-i", f"{folder}/perf.data"]
             found["perf"].append(children_cpu_seconds(perf, seconds, script))
-    for peer in ("samply", "perf"):
+    for peer in sorted(found.keys() - {"ours"}):
         yield Row(f"CPU to record {seconds:g} s of C++ at 1 kHz and write it", "s", found["ours"], peer, found[peer])
 
 
@@ -208,7 +210,7 @@ MEASURES = {function.__name__: function for function in (added_time, own_cpu, lo
 
 def add_arguments(parser):
     """Beside those of `walks`."""
-    parser.add_argument("--samply", default=shutil.which("samply"), help="the samply program")
+    parser.add_argument("--samply", help="the samply program, which asks for kernel.perf_event_paranoid of 1 or less")
 
 
 def measure(options, names=MEASURES):

@@ -35,9 +35,10 @@ static void poll_tasks(pu_recorder *recorder, pu_process *process, uint64_t now_
         pu_task *task = *at;
         if (task->has_exited || (now_ns - task->last_ran_ns < LATELY_NS) != ran_lately)
             continue;
+        const bool was_missing = task->is_missing;
         pu_ledger_poll_task(task, now_ns);
         /* perf reports an exit in order with the thread's last samples, unless the record was lost. */
-        if (task->is_missing && (!recorder->perf || recorder->reported_losses))
+        if (task->is_missing && (!recorder->perf || was_missing))
             pu_task_end(recorder, task);
     }
 }

@@ -146,7 +146,6 @@ void pu_program_watch(pu_recorder *recorder, pu_process *process) {
         pu_sources_read(recorder);
     if (!is_alive)
         pu_process_end(recorder, process);
-    else if ((!recorder->perf || recorder->reported_losses) && !process->has_ended &&
-             is_memory_gone(process->memory_fd) && pu_program_was_replaced(recorder, process))
+    else if (!process->has_ended && is_memory_gone(process->memory_fd) && pu_program_was_replaced(recorder, process))
         pu_program_begin(recorder, process, pu_now_ns());
 }

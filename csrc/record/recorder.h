@@ -160,7 +160,7 @@ bool pu_program_check_gone(pu_recorder *recorder, pu_process *process);
 bool pu_program_was_replaced(pu_recorder *recorder, const pu_process *process);
 /* Switches its threads to stops once it has a runtime that nearly always needs them. */
 void pu_program_learn_runtimes(pu_recorder *recorder, pu_process *process);
-/* Notices an exit, and without perf an exec. */
+/* Notices an exit, and an exec that perf did not report. */
 void pu_program_watch(pu_recorder *recorder, pu_process *process);
 pu_walker *pu_notify(pu_recorder *recorder, const pu_process *process, pu_notice notice);
 

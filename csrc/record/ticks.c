@@ -115,7 +115,10 @@ static bool tick_wall(pu_recorder *recorder, pu_task *task, uint32_t ticks, uint
     }
     const pu_capture_state state = capture->state;
     free(capture);
-    task->running_ticks += state == PU_THREAD_GONE ? 0 : fresh_ticks;
+    if (state == PU_THREAD_GONE)
+        pu_task_end(recorder, task);
+    else
+        task->running_ticks += fresh_ticks;
     if (task->running_ticks * recorder->options.period_ns > MOST_OWED_NS)
         give_up_on(recorder, task, now_ns);
     return state == PU_THREAD_RUNNING;
@@ -166,8 +169,10 @@ static bool tick_process(pu_recorder *recorder, pu_process *process, uint32_t ti
     bool has_stop_tasks = false;
     PU_EACH (task, process->tasks)
         has_stop_tasks |= (*task)->by_stops;
-    if (!recorder->options.wall && !has_stop_tasks && recorder->perf)
-        return false;
+    /* Until its exec, a command that we started is still a copy of ourselves. */
+    const bool is_held = recorder->options.at_exec && !process->begun_ns;
+    if (is_held || (!recorder->options.wall && !has_stop_tasks && recorder->perf))
+        return has_stop_tasks;
     if (!recorder->options.wall || !recorder->perf)
         pu_ledger_poll(recorder, process, now_ns);
     pu_program_attach(recorder, process);

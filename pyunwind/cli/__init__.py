@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
+import gc
 import os
 import sys
 import warnings
@@ -23,6 +24,14 @@ COMMANDS = {
 
 def say(message: str) -> None:
     print(f"pyunwind: {printable(message)}", file=sys.stderr)
+
+
+def prepare_for_numpy() -> None:
+    """Make its import cheaper. This changes the environment, so a command to record must have been started already."""
+    # We do no linear algebra, and the threads that NumPy starts for it cost more CPU than a small report.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # An import makes many objects and no garbage.
+    gc.set_threshold(50_000)
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:

@@ -1,7 +1,6 @@
 """What `report` and `diff` share. Each transform flag is a method of Profile, and they apply in the order given."""
 
 import argparse
-import os
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -89,8 +88,7 @@ def top_limit(arguments: argparse.Namespace) -> int | None:
 
 
 def load(path: str) -> "Profile":
-    # We do no linear algebra, and the threads that NumPy starts for it cost more CPU than a small report.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    prepare_for_numpy()
     from pyunwind.profile import Profile
 
     return Profile.load(path)

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, TypeAlias
 
 from pyunwind.capture.launch import Launched, java_flags
-from pyunwind.cli import say
+from pyunwind.cli import prepare_for_numpy, say
 from pyunwind.errors import UsageError
 from pyunwind.recorder import EVENTS, Recorder, check_options
 
@@ -61,6 +61,7 @@ def _end(child: Launched) -> None:
     if status := child.poll():
         say(f"{child.name} " + (f"exited with status {status}" if status > 0 else f"was ended by signal {-status}"))
     elif status is None:
+        say(f"the recording is over, so {child.name} is asked to end (SIGTERM)")
         child.terminate()
 
 
@@ -99,6 +100,7 @@ def sampling(arguments: argparse.Namespace) -> Iterator[AnyRecorder]:
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: recorder.stop()))
         if child:
             child.release()
+        prepare_for_numpy()
         yield recorder
 
 

@@ -35,6 +35,12 @@ def test_samples_before_an_exec_are_never_named_by_the_next_program(restrictions
     assert lines.weight("main", "then_exec", "minor") >= least and lines.weight("main", "brief", "major") >= least
 
 
+@pytest.mark.parametrize("restrictions", ["", "no-perf"])
+def test_the_copy_of_ourselves_that_becomes_the_command_is_never_sampled(restrictions):
+    lines = record("-r", 10_000, "-e", "wall", "--", *shares("brief", 100_000), restrictions=restrictions)
+    assert lines.weight("brief") and not lines.weight("Py_RunMain")
+
+
 @pytest.mark.parametrize("flags, expected", [([], 0), (["--subprocesses"], 200)])
 def test_children_are_followed_on_request(flags, expected):
     lines = record("-r", 1000, *flags, "--", *shares("children", 10, *shares("brief", 20_000)))
