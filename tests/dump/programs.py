@@ -37,8 +37,8 @@ def start_chain(program=None, **options):
     return workload
 
 
-def start_states(parked=3, version=17, **options):
-    command = java_command(HERE / "States.java", parked, version=version, options=SMALL_AND_STEADY)
+def start_states(parked=3, version=17, flags=(), **options):
+    command = java_command(HERE / "States.java", parked, version=version, options=[*SMALL_AND_STEADY, *flags])
     workload = Workload(command, env=ENVIRONMENT, **options)
     wait_until(lambda: len(asleep(workload.pid)) == len(os.listdir(f"/proc/{workload.pid}/task")))
     return workload

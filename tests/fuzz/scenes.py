@@ -1,5 +1,6 @@
 """Single register sets out of the committed snapshots, with the bytes that their walks read."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from pyunwind.target.snapshot.contents import PAGE_SIZE, Run, Snapshot
 from pyunwind.target.snapshot.decoding import read_snapshot
 from pyunwind.target.snapshot.journal import journal_of, journalled
 from pyunwind.target.snapshot.replay import SnapshotTarget, put_runs
-from tests.fuzz.edits import edit_bytes
+from tests.fuzz.edits import edit_bytes, random_scripts
 from tests.snapshots.fixtures import PATHS
 
 SCENES_PER_SNAPSHOT = 16
@@ -51,7 +52,8 @@ def flattened(snapshot, count):
 
 
 def asked_for(journal):
-    return {start + at for start, _, asked in journalled(journal) for at, flag in enumerate(asked) if flag}
+    runs = [(start, run) for start, _, asked in journalled(journal) for run in re.finditer(b"\1+", asked)]
+    return set().union(*(range(start + run.start(), start + run.end()) for start, run in runs))
 
 
 @cache
@@ -66,6 +68,13 @@ def numbered_scene(number):
     set_up = asked_for(target.memory)
     scene.walk(unwinder)
     return scene._replace(addresses=sorted(asked_for(target.memory) - set_up), set_up=sorted(set_up))
+
+
+def seed_scripts():
+    """Three scenes of each snapshot: making one is slow, and mutation finds the rest."""
+    steps = (0, SCENES_PER_SNAPSHOT // 2, SCENES_PER_SNAPSHOT - 2)
+    scripts = random_scripts(scene_count())
+    return [script for number, script in enumerate(scripts) if number // len(PATHS) in steps]
 
 
 def scene_count():

@@ -5,14 +5,14 @@ import contextlib
 import pyunwind
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.snapshot.replay import SnapshotTarget
-from tests.fuzz.edits import random_scripts, read_script
-from tests.fuzz.scenes import edit_memory, numbered_scene, scene_count
+from tests.fuzz.edits import read_script
+from tests.fuzz.scenes import edit_memory, numbered_scene, scene_count, seed_scripts
 
 SET_UP_SHARE = 8
 
 
 def seeds():
-    return random_scripts(scene_count())
+    return seed_scripts()
 
 
 def run(data):

@@ -6,15 +6,15 @@ from functools import cache
 import pyunwind
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.snapshot.replay import SnapshotTarget
-from tests.fuzz.edits import edit_bytes, edited_number, random_scripts, read_script
-from tests.fuzz.scenes import numbered_scene, scene_count
+from tests.fuzz.edits import edit_bytes, edited_number, read_script
+from tests.fuzz.scenes import numbered_scene, scene_count, seed_scripts
 
 REGISTER_SHARE = 4
 ROOT_FRAME_BYTES = 256
 
 
 def seeds():
-    return random_scripts(scene_count())
+    return seed_scripts()
 
 
 @cache
