@@ -4,6 +4,7 @@ import argparse
 import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from pyunwind.cli import prepare_for_numpy
 from pyunwind.formats import FORMAT_NAMES, check_output
 from pyunwind.formats.output import STDOUT, check_spares
 
