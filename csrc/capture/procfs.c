@@ -100,3 +100,27 @@ bool pu_process_is_alive(int pid) {
     pu_task_stat stat;
     return pu_task_stat_read(pid, pid, &stat) && (!strchr("ZX", stat.state) || stat.threads_in_process > 1);
 }
+
+/* An open `mem` stays with the memory that it was opened on. It fails at a bad address, and reads as empty after. */
+bool pu_memory_handle_is_gone(int fd) {
+    char byte;
+    return fd < 0 || pread(fd, &byte, 1, 0) == 0;
+}
+
+static int open_memory_of(int pid, int tid) {
+    int fd = pu_task_open(pid, tid, "mem");
+    if (fd < 0 || !pu_memory_handle_is_gone(fd))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+/* The first thread has no memory if it has exited before the others. */
+int pu_memory_handle_open(int pid) {
+    int fd = open_memory_of(pid, pid);
+    pu_ids tids = fd < 0 ? pu_list_threads(pid) : (pu_ids){0};
+    for (size_t i = 0; fd < 0 && i < tids.count; i++)
+        fd = open_memory_of(pid, tids.items[i]);
+    free(tids.items);
+    return fd;
+}

@@ -58,6 +58,10 @@ bool pu_capture_enlarge(pu_capture *capture, pu_reason reason);
 /* Frees the sample's buffers. The capture can be used again. */
 void pu_capture_release(pu_capture *capture);
 
+/* A descriptor, or -1, for the memory that a process has now. It tells when that is gone, by exit or by exec. */
+int pu_memory_handle_open(int pid);
+bool pu_memory_handle_is_gone(int fd);
+
 /* Stops threads from a helper process, which lets them go whatever happens to this one. It starts on first use. */
 typedef struct pu_stopper pu_stopper;
 

@@ -12,8 +12,7 @@ static int by_address(const void *left, const void *right) {
 }
 
 /* A line is "ADDRESS TYPE NAME", and for a module a tab and its name. */
-static void load(pu_kernel_names *kernel) {
-    kernel->is_loaded = true;
+void pu_kernel_names_load(pu_kernel_names *kernel) {
     FILE *file = fopen("/proc/kallsyms", "re");
     if (!file)
         return;
@@ -46,8 +45,6 @@ uint32_t pu_kernel_run(pu_kernel_names *kernel, pu_names *names, uint64_t addres
     uint32_t run = (uint32_t)pu_map_get(&kernel->runs, address);
     if (run)
         return run;
-    if (!kernel->is_loaded)
-        load(kernel);
     size_t low = 0, high = kernel->symbols.count;
     while (low < high) {
         size_t middle = (low + high) / 2;

@@ -16,30 +16,6 @@ pu_walker *pu_notify(pu_recorder *recorder, const pu_process *process, pu_notice
     return notice.walker;
 }
 
-/* An open `mem` stays with the memory that it was opened on. It fails at a bad address, and reads as empty after. */
-static bool is_memory_gone(int fd) {
-    char byte;
-    return fd < 0 || pread(fd, &byte, 1, 0) == 0;
-}
-
-static int open_memory_of(int pid, int tid) {
-    int fd = pu_task_open(pid, tid, "mem");
-    if (fd < 0 || !is_memory_gone(fd))
-        return fd;
-    close(fd);
-    return -1;
-}
-
-/* The first thread has no memory if it has exited before the others. */
-static int open_memory(int pid) {
-    int fd = open_memory_of(pid, pid);
-    pu_ids tids = fd < 0 ? pu_list_threads(pid) : (pu_ids){0};
-    for (size_t i = 0; fd < 0 && i < tids.count; i++)
-        fd = open_memory_of(pid, tids.items[i]);
-    free(tids.items);
-    return fd;
-}
-
 static void drop_early_mappings(pu_process *process) {
     PU_EACH (mapped, process->early_mappings)
         free((void *)mapped->path);
@@ -61,7 +37,7 @@ void pu_program_end(pu_recorder *recorder, pu_process *process) {
 void pu_program_begin(pu_recorder *recorder, pu_process *process, uint64_t time_ns) {
     pu_program_end(recorder, process);
     process->begun_ns = time_ns;
-    process->memory_fd = open_memory(process->pid);
+    process->memory_fd = pu_memory_handle_open(process->pid);
     PU_EACH (at, process->tasks) {
         pu_task *task = *at;
         pu_task_use_stops(recorder, task, !recorder->perf);
@@ -79,7 +55,7 @@ static bool has_newer_exec(pu_recorder *recorder, const pu_process *process) {
 }
 
 bool pu_program_check_gone(pu_recorder *recorder, pu_process *process) {
-    if (!process->is_cut_off && (is_memory_gone(process->memory_fd) || has_newer_exec(recorder, process))) {
+    if (!process->is_cut_off && (pu_memory_handle_is_gone(process->memory_fd) || has_newer_exec(recorder, process))) {
         process->is_cut_off = true;
         if (process->walker)
             pu_memory_cut_off(process->walker->memory);
@@ -88,7 +64,7 @@ bool pu_program_check_gone(pu_recorder *recorder, pu_process *process) {
 }
 
 bool pu_program_was_replaced(pu_recorder *recorder, const pu_process *process) {
-    int fd = open_memory(process->pid);
+    int fd = pu_memory_handle_open(process->pid);
     if (fd >= 0)
         close(fd);
     return fd >= 0 || has_newer_exec(recorder, process);
@@ -138,7 +114,7 @@ void pu_program_map(pu_recorder *recorder, pu_process *process, const pu_mapped 
 }
 
 void pu_program_watch(pu_recorder *recorder, pu_process *process) {
-    if (process->has_ended || !is_memory_gone(process->memory_fd))
+    if (process->has_ended || !pu_memory_handle_is_gone(process->memory_fd))
         return;
     const bool is_alive = pu_process_is_alive(process->pid);
     /* The records of what has happened may have come since the rings were read. */
@@ -146,6 +122,7 @@ void pu_program_watch(pu_recorder *recorder, pu_process *process) {
         pu_sources_read(recorder);
     if (!is_alive)
         pu_process_end(recorder, process);
-    else if (!process->has_ended && is_memory_gone(process->memory_fd) && pu_program_was_replaced(recorder, process))
+    else if (!process->has_ended && pu_memory_handle_is_gone(process->memory_fd) &&
+             pu_program_was_replaced(recorder, process))
         pu_program_begin(recorder, process, pu_now_ns());
 }

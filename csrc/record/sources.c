@@ -78,6 +78,9 @@ static void add_sources(pu_recorder *recorder, bool at_exec, uint64_t born_ns) {
 
 void pu_sources_start(pu_recorder *recorder) {
     const int error = errno;
+    /* Later on, samples would grow old waiting for this. */
+    if (recorder->perf && recorder->perf->sees_kernel)
+        pu_kernel_names_load(&recorder->kernel);
     pu_process_add(recorder, recorder->options.pid, 0);
     if (!recorder->perf) {
         search(recorder, 0);
