@@ -2,7 +2,7 @@ import java.util.Map;
 import java.util.function.IntUnaryOperator;
 
 /** Ways out of a method other than a return: exceptions, traps, stack overflow and deoptimisation. */
-public class Faults implements Driver.Workload {
+public class Faults implements Driver.Workload, Natives.Callback {
     static class Quick extends RuntimeException {
         Quick() {
             super(null, null, false, false);
@@ -10,7 +10,8 @@ public class Faults implements Driver.Workload {
     }
 
     static final Quick QUICK = new Quick();
-    int field = 1, depth, deepest = Integer.MAX_VALUE;
+    int field = 1;
+    boolean marked;
 
     public void onList(Map<String, IntUnaryOperator> cases) {
         cases.put("exceptions", n -> farCatch(n));
@@ -73,23 +74,27 @@ public class Faults implements Driver.Workload {
         return holder.field / divisor;
     }
 
-    /** The first descent finds the stack's end, so that the second can be marked just before it. */
+    /** Thousands of frames would make every step slow, so native code uses up all but the end of the stack. */
     int slowOverflow() {
         Natives.mark(Driver.END);
-        for (int attempt = 0; attempt < 2; attempt++) {
+        marked = false;
+        for (int left = 64 << 10; !marked; left += 256) {
             try {
-                depth = 0;
-                farDescend(-1);
-            } catch (StackOverflowError caught) {
-                deepest = depth - 2;
+                Natives.callBackNearStackEnd(this, left);
+            } catch (StackOverflowError expected) {
+                // From the descent, or from an earlier call that had no room.
             }
         }
-        deepest = Integer.MAX_VALUE;
-        return depth;
+        return 0;
+    }
+
+    public int onUpcall(int n) {
+        Natives.mark(Driver.BEGIN);
+        marked = true;
+        return farDescend(Integer.MAX_VALUE);
     }
 
     int farDescend(int left) {
-        if (left < 0 && ++depth == deepest) Natives.mark(Driver.BEGIN);
         return left == 0 ? 0 : farDescend(left - 1) + 1;
     }
 

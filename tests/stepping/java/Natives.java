@@ -13,5 +13,7 @@ public class Natives {
 
     public static native int callBack(Callback callback, int n);
 
+    public static native int callBackNearStackEnd(Callback callback, int bytesLeft);
+
     public static native void raise(RuntimeException exception);
 }

@@ -1,10 +1,12 @@
 #define _GNU_SOURCE
 #include <jni.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 extern FILE *_IO_list_all;
+static jmethodID upcall;
 
 /* The harness reads the JVM's compilation log, the oldest of its streams, while it is being written. */
 JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved) {
@@ -13,6 +15,9 @@ JNIEXPORT jint JNI_OnLoad(JavaVM *vm, void *reserved) {
         log = fileno(stream) > STDERR_FILENO ? stream : log;
     if (log)
         setlinebuf(log);
+    JNIEnv *env;
+    (*vm)->GetEnv(vm, (void **)&env, JNI_VERSION_1_8);
+    upcall = (*env)->GetMethodID(env, (*env)->FindClass(env, "Natives$Callback"), "onUpcall", "(I)I");
     return JNI_VERSION_1_8;
 }
 
@@ -31,10 +36,19 @@ JNIEXPORT jlong Java_Natives_many(JNIEnv *env, jclass holder, jint a, jlong b, j
 }
 
 JNIEXPORT jint Java_Natives_callBack(JNIEnv *env, jclass holder, jobject callback, jint n) {
-    static jmethodID method;
-    if (!method)
-        method = (*env)->GetMethodID(env, (*env)->FindClass(env, "Natives$Callback"), "onUpcall", "(I)I");
-    return (*env)->CallIntMethod(env, callback, method, n) + 1;
+    return (*env)->CallIntMethod(env, callback, upcall, n) + 1;
+}
+
+JNIEXPORT jint Java_Natives_callBackNearStackEnd(JNIEnv *env, jclass holder, jobject callback, jint bytes_left) {
+    pthread_attr_t attributes;
+    void *end;
+    size_t size;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, &end, &size);
+    pthread_attr_destroy(&attributes);
+    volatile char used[(char *)&size - (char *)end - bytes_left];
+    used[0] = 0;
+    return Java_Natives_callBack(env, holder, callback, 0) + used[0];
 }
 
 JNIEXPORT void Java_Natives_raise(JNIEnv *env, jclass holder, jthrowable exception) {
