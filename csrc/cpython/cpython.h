@@ -9,7 +9,7 @@
 #include "include/cpython.h"
 #include "walk/resolver.h"
 
-enum { PU_PY_STRUCT_BYTES = PU_CPYTHON_MAX_OFFSET + 8 };
+enum { PU_PY_STRUCT_BYTES = PU_CPYTHON_MAX_OFFSET + 8, PU_PY_ENTRY_BYTES = 512 };
 
 typedef struct {
     uint64_t code;
@@ -31,6 +31,8 @@ typedef struct {
     uint32_t thread_bytes, frame_bytes, code_bytes;
     uint64_t runtime, code_type, evaluator;
     pu_code_range module;
+    /* The evaluator up to its first jump or call: code that is surely no part of any bytecode's handler. */
+    pu_code_range prologue;
     bool in_other_pid_namespace;
 
     pu_map codes;
@@ -53,7 +55,7 @@ static inline int32_t pu_py_int(const uint8_t *fields, uint32_t offset) {
 
 /* Whether the thread may be in the evaluator's first instructions, which link its frames in. */
 static inline bool pu_py_is_entering_evaluator(const pu_cpython *python, const pu_sample *sample) {
-    return sample->registers.pc - python->evaluator < 512;
+    return sample->registers.pc - python->evaluator < PU_PY_ENTRY_BYTES;
 }
 
 /* Takes a thread's frames, youngest first. Each evaluator follows the frames that it runs, but in 3.10 all frames

@@ -129,8 +129,8 @@ static bool group_leads_to(const pu_py_reader *reader, const pu_py_top *top, uin
 /* The evaluator of 3.11 and 3.12 publishes its _PyCFrame a few instructions before it fills it in. */
 void pu_py_skip_unlinked_evaluator(const pu_py_reader *reader, pu_py_top *top) {
     pu_py_top older;
-    if (pu_py_is_entering_evaluator(reader->python, reader->sample) && read_older_top(reader, top, &older) == PU_OK &&
-        !group_leads_to(reader, top, older.frame))
+    if (pu_code_range_holds(reader->python->prologue, reader->sample->registers.pc) &&
+        read_older_top(reader, top, &older) == PU_OK && !group_leads_to(reader, top, older.frame))
         *top = older;
 }
 

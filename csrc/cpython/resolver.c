@@ -1,4 +1,5 @@
 /* The two readers of a thread's frames: one copies them in a stop, and one names and places them. */
+#include "arch/instruction.h"
 #include "cpython/cpython.h"
 #include "walk/walker.h"
 
@@ -162,6 +163,16 @@ static void release(pu_resolver *self) {
     free(python->scratch.items);
 }
 
+static pu_code_range find_prologue(const pu_walker *walker, uint64_t start) {
+    uint8_t code[PU_PY_ENTRY_BYTES];
+    size_t size = pu_memory_read_some(walker->memory, start, code, sizeof code), end = 0;
+    pu_instruction next;
+    while (end < size && walker->arch->decode(code + end, size - end, start + end, &next) &&
+           (next.flow == PU_FLOW_NEXT || next.flow == PU_FLOW_BRANCH))
+        end += next.length;
+    return (pu_code_range){start, start + end};
+}
+
 static uint32_t bytes_to_hold(const uint32_t *offsets, size_t count) {
     uint32_t last = 0;
     for (size_t i = 0; i < count; i++)
@@ -171,8 +182,8 @@ static uint32_t bytes_to_hold(const uint32_t *offsets, size_t count) {
 
 #define BYTES_TO_HOLD(...) bytes_to_hold((uint32_t[]){__VA_ARGS__}, PU_COUNT(((uint32_t[]){__VA_ARGS__})))
 
-pu_resolver *pu_cpython_create(const pu_cpython_layout *at, const pu_cpython_addresses *addresses,
-                               bool in_other_pid_namespace) {
+pu_resolver *pu_cpython_create(const pu_walker *walker, const pu_cpython_layout *at,
+                               const pu_cpython_addresses *addresses, bool in_other_pid_namespace) {
     pu_cpython *python = pu_allocate(sizeof *python);
     python->base = (pu_resolver){.pseudo_frames = add_frames,
                                  .copy_heap_frames = copy_heap_frames,
@@ -189,6 +200,7 @@ pu_resolver *pu_cpython_create(const pu_cpython_layout *at, const pu_cpython_add
     python->runtime = addresses->runtime;
     python->code_type = addresses->code_type;
     python->evaluator = addresses->evaluator;
+    python->prologue = find_prologue(walker, addresses->evaluator);
     python->module = (pu_code_range){addresses->module_start, addresses->module_end};
     python->in_other_pid_namespace = in_other_pid_namespace;
     return &python->base;

@@ -37,8 +37,8 @@ typedef struct {
     uint64_t runtime, code_type, evaluator;
 } pu_cpython_addresses;
 
-pu_resolver *pu_cpython_create(const pu_cpython_layout *layout, const pu_cpython_addresses *addresses,
-                               bool in_other_pid_namespace);
+pu_resolver *pu_cpython_create(const pu_walker *walker, const pu_cpython_layout *layout,
+                               const pu_cpython_addresses *addresses, bool in_other_pid_namespace);
 
 /* A thread's id in the target's PID namespace, or -1 if it has exited. */
 void pu_cpython_set_thread_id(pu_resolver *cpython, int32_t tid, int32_t inner_tid);

@@ -45,7 +45,7 @@ class CPython(Runtime):
             self._description = (version >> 16 & 0xFF, layout, runtime)
             symbols = [module.exported(name) or 0 for name in ("PyCode_Type", "_PyEval_EvalFrameDefault")]
             addresses = [module.start, module.end, runtime, *symbols]
-            self._resolver = lib.pu_cpython_create([layout], [addresses], self._in_other_namespace)
+            self._resolver = lib.pu_cpython_create(self.walker.pointer, [layout], [addresses], self._in_other_namespace)
             self.walker.add_resolver(self._resolver, self._serve)
 
     def _version(self) -> int:
