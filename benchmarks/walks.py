@@ -107,15 +107,21 @@ def replay(pid, recorder):
 
 
 def ours(pid, seconds):
-    with Recorder(pid, seconds, RATE, samples_to_keep=REPLAYED_SAMPLES) as recorder:
+    with Recorder(pid, seconds, RATE) as recorder:
         recorder.wait()
         stats = recorder.stats()
-        return {
-            "walk": stats["walk_ns"] / stats["walks"] / 1000,
-            "naming": stats["name_ns"] / stats["walks"] / 1000,
-            "incomplete": 100 * stats["incomplete"] / stats["samples"],
-            **replay(pid, recorder),
-        }
+    # Samples for replay are fresh ones, whose code is still there.
+    with Recorder(pid, rate=RATE, samples_to_keep=REPLAYED_SAMPLES) as recorder:
+        while not recorder.wait(0.2):
+            if recorder.stats()["walks"] >= REPLAYED_SAMPLES:
+                recorder.stop()
+        replayed = replay(pid, recorder)
+    return {
+        "walk": stats["walk_ns"] / stats["walks"] / 1000,
+        "naming": stats["name_ns"] / stats["walks"] / 1000,
+        "incomplete": 100 * stats["incomplete"] / stats["samples"],
+        **replayed,
+    }
 
 
 def measure_workload(name, options):

@@ -47,6 +47,10 @@ def test_stack_is_right_at_every_instruction(version):
     step_through(version, CASES | extras)
 
 
+def test_stack_is_right_where_a_barrier_calls_out_of_a_half_built_interpreter_frame():
+    step_through(25, {"Calls.adapters": CASES["Calls.adapters"]}, ["-XX:+UseZGC"])
+
+
 def test_stack_is_right_in_method_handle_linkers_and_safepoint_handlers():
     step_through(17, {"Linkage.handles": ["method handle linker", "MethodHandles adapters", "SafepointBlob"]})
 
