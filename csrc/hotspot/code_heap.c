@@ -147,8 +147,15 @@ void hs_forget_blob(hs_resolver *hs, hs_blob *blob) {
     for (hs_blob **end = segments_of(hs, blob, &segment); segment < end; segment++)
         if (*segment == blob)
             *segment = NULL;
+    free(blob->whole);
     free(blob->debug);
     free(blob);
+}
+
+hs_blob *const *hs_blob_slot(const hs_resolver *hs, uint64_t pc) {
+    int index = hs_heap_of(hs, pc);
+    return index < 0 || !hs->segments[index] ? NULL
+                                             : &hs->segments[index][segment_of(&hs->layout.code.heaps[index], pc)];
 }
 
 pu_reason hs_find_blob(hs_resolver *hs, uint64_t pc, hs_blob **found) {

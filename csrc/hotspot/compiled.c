@@ -7,6 +7,8 @@
 
 enum { SEARCH_BUDGET = 20000 };
 
+static const char BY_SIZE[] = "compiled, whole frame: its size";
+
 typedef struct {
     hs_resolver *hs;
     const hs_blob *blob;
@@ -39,6 +41,10 @@ static bool ends_yield(const search *state, const pu_instruction *instruction) {
 static pu_verdict judge(void *context, uint64_t address, const pu_instruction *instruction) {
     search *state = context;
     const hs_blob *blob = state->blob;
+    if (hs_is_known_whole(blob, address))
+        return PU_GOAL;
+    if (!state->moves_sp)
+        PU_PUSH(state->hs->passed, address);
     for (size_t i = 0; i < instruction->effect_count; i++)
         state->moves_sp |= instruction->effects[i].value == state->hs->arch->sp;
     switch (instruction->flow) {
@@ -54,14 +60,16 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
 static pu_reason find_way_out(hs_resolver *hs, const hs_blob *blob, uint64_t pc, const char **how) {
     search state = {.hs = hs, .blob = blob};
     pu_path *path = &hs->path;
+    hs->passed.count = 0;
     bool found = pu_path_find(path, &(pu_path_query){hs->arch, &state, fetch, judge, SEARCH_BUDGET}, pc);
     if (!found && state.unreadable)
         return PU_UNREADABLE;
     if (!found && state.moves_sp && blob->kind == HS_METHOD)
         return PU_NO_UNWIND_INFO;
-    if (!found || path->last.flow == PU_FLOW_CALL || is_switch(&state, &path->last)) {
+    if (!found || path->last.flow == PU_FLOW_CALL || hs_is_known_whole(blob, path->end) ||
+        is_switch(&state, &path->last)) {
         *how = pu_path_writes(path, hs->arch->sp) ? "compiled, frame being built: followed the code until it is whole"
-                                                  : "compiled, whole frame: its size";
+                                                  : BY_SIZE;
         pu_path_add_return(path, hs->arch, blob->frame_size);
     } else if (path->last.flow == PU_FLOW_RETURN) {
         *how = "compiled: followed the code to its return";
@@ -136,7 +144,27 @@ static pu_reason resolve_native_wrapper(hs_resolver *hs, const pu_walk *walk, co
     return PU_OK;
 }
 
-static pu_reason resolve_unrecorded(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
+/* A frame that is whole stays so until sp moves. Samples crowd into the same stretches of code, so noting the
+ * instructions that the search has passed spares most later ones their own. */
+static void note_whole_stretch(hs_resolver *hs, hs_blob *blob, const pu_rule *rule) {
+    pu_rule whole = *rule;
+    whole_frame(blob, &whole);
+    if (memcmp(&whole, rule, sizeof whole))
+        return;
+    if (!blob->whole)
+        blob->whole = pu_allocate((blob->code_end - blob->code_start) / 8 + 1);
+    for (size_t i = 0; i < hs->passed.count; i++) {
+        uint64_t offset = hs->passed.items[i] - blob->code_start;
+        blob->whole[offset / 8] |= (uint8_t)(1 << offset % 8);
+    }
+}
+
+static pu_reason resolve_unrecorded(hs_resolver *hs, const pu_walk *walk, hs_blob *blob, pu_rule *rule) {
+    if (walk->interrupted && hs_is_known_whole(blob, walk->pc)) {
+        whole_frame(blob, rule);
+        rule->site = hs_interrupted_site(hs, blob, walk->pc, BY_SIZE);
+        return PU_OK;
+    }
     const char *how = "compiled, with no way out of its code";
     pu_reason reason = find_way_out(hs, blob, walk->pc, &how);
     if (reason == PU_UNREADABLE)
@@ -146,6 +174,7 @@ static pu_reason resolve_unrecorded(hs_resolver *hs, const pu_walk *walk, const 
         rule->detail[0] = reason;
     } else if (walk->interrupted) {
         pu_path_rule_make(hs->base.walker, &hs->path, rule);
+        note_whole_stretch(hs, blob, rule);
     } else {
         hs_make_custom(rule, HS_AFTER_LEAF_CALL, pu_path_rule_keep(hs->base.walker, &hs->path));
     }
@@ -160,7 +189,7 @@ static bool follows_call(hs_resolver *hs, uint64_t pc) {
     return code && size >= 4 && hs->arch->ends_with_call(code + 4, 4);
 }
 
-pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule) {
+pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, hs_blob *blob, pu_rule *rule) {
     if (blob->kind == HS_NATIVE_WRAPPER)
         return resolve_native_wrapper(hs, walk, blob, rule);
     if (is_deopt_handler(blob, walk->pc)) {

@@ -69,6 +69,8 @@ typedef struct {
     /* The debug information, and one copy of all three parts, in this order. */
     hs_span metadata, scopes, records;
     uint8_t *debug;
+    /* A bit for each byte of code, set for instructions at which the frame was found to be whole. Or NULL. */
+    uint8_t *whole;
 } hs_blob;
 
 typedef struct {
@@ -164,6 +166,7 @@ typedef struct {
     PU_VECTOR(hs_unnamed) unnamed;
     PU_VECTOR(hs_window) windows;
     PU_VECTOR(pu_read) reads;
+    PU_VECTOR(uint64_t) passed;
     size_t next_window;
     hs_window window;
     pu_path path;
@@ -206,7 +209,14 @@ static inline bool hs_in_code(const hs_blob *blob, uint64_t address) {
     return address >= blob->code_start && address < blob->code_end;
 }
 
+static inline bool hs_is_known_whole(const hs_blob *blob, uint64_t pc) {
+    uint64_t offset = pc - blob->code_start;
+    return blob->whole && hs_in_code(blob, pc) && blob->whole[offset / 8] >> offset % 8 & 1;
+}
+
 /* code_heap.c */
+/* Where the cached blob of a pc is kept, or NULL. It may be dead. */
+hs_blob *const *hs_blob_slot(const hs_resolver *hs, uint64_t pc);
 int hs_heap_of(const hs_resolver *hs, uint64_t address);
 pu_reason hs_find_blob(hs_resolver *hs, uint64_t pc, hs_blob **blob);
 void hs_forget_blob(hs_resolver *hs, hs_blob *blob);
@@ -245,7 +255,7 @@ pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32
 uint32_t hs_stub_site(hs_resolver *hs, uint32_t name, const char *how);
 
 /* compiled.c, stubs.c, interpreter.c: the rule for a pc in each kind of code. */
-pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule);
+pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, hs_blob *blob, pu_rule *rule);
 pu_reason hs_resolve_stub(hs_resolver *hs, const pu_walk *walk, const hs_blob *blob, pu_rule *rule);
 pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *rule);
 pu_reason hs_step_deoptimized(pu_walk *walk, const pu_rule *rule);

@@ -103,6 +103,7 @@ static void release(pu_resolver *self) {
     free(hs->unnamed.items);
     free(hs->windows.items);
     free(hs->reads.items);
+    free(hs->passed.items);
 }
 
 pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout) {

@@ -30,9 +30,12 @@ static size_t record_count(const hs_resolver *hs, const hs_blob *blob) {
     return blob->records.size / hs->layout.code.record_size;
 }
 
+static const uint8_t *record_at(const hs_resolver *hs, const hs_blob *blob, size_t index) {
+    return blob->debug + blob->metadata.size + blob->scopes.size + index * hs->layout.code.record_size;
+}
+
 static int64_t record_field(const hs_resolver *hs, const hs_blob *blob, size_t index, pu_field field) {
-    const uint8_t *records = blob->debug + blob->metadata.size + blob->scopes.size;
-    return hs_signed_field(records + index * hs->layout.code.record_size, field);
+    return hs_signed_field(record_at(hs, blob, index), field);
 }
 
 static uint64_t record_pc(const hs_resolver *hs, const hs_blob *blob, size_t index) {
@@ -47,6 +50,8 @@ static size_t first_record_from(const hs_resolver *hs, const hs_blob *blob, uint
     size_t low = 0, high = record_count(hs, blob);
     while (low < high) {
         size_t middle = (low + high) / 2;
+        __builtin_prefetch(record_at(hs, blob, (low + middle) / 2));
+        __builtin_prefetch(record_at(hs, blob, (middle + high) / 2));
         if (record_pc(hs, blob, middle) < pc)
             low = middle + 1;
         else

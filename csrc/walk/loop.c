@@ -160,10 +160,17 @@ static void begin(pu_walk *walk, pu_walker *walker, const pu_sample *sample, boo
     start_at(walk, &sample->registers);
 }
 
-void pu_walk_resolve_youngest(pu_walker *walker, const pu_sample *sample) {
+void pu_walk_resolve_ahead(pu_walker *walker, const pu_sample *sample, uint64_t key, uint64_t sp, uint64_t fp) {
     pu_walk walk;
     pu_rule rule;
     begin(&walk, walker, sample, false);
+    if (key != (walk.pc | PU_KEY_INTERRUPTED)) {
+        walk.pc = key & ~PU_KEY_RETURN;
+        walk.sp = sp;
+        walk.fp = fp;
+        walk.known &= (uint32_t)1 << walk.arch->fp;
+        walk.interrupted = false;
+    }
     pu_walk_find_rule(&walk, &rule);
 }
 

@@ -43,6 +43,10 @@ typedef struct {
     size_t mask, count;
 } pu_rule_cache;
 
+static inline void pu_rule_prefetch(const pu_rule_cache *cache, uint64_t key) {
+    __builtin_prefetch(&cache->slots[pu_hash(key) & cache->mask]);
+}
+
 /* The key's rule, or the free slot where it would go. */
 static inline pu_rule *pu_rule_slot(const pu_rule_cache *cache, uint64_t key) {
     for (size_t i = pu_hash(key);; i++) {

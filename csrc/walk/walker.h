@@ -44,7 +44,8 @@ void pu_walker_restamp(pu_walker *walker);
 /* The rule for the walk's pc, from the cache or a resolver. */
 pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule);
 
-void pu_walk_resolve_youngest(pu_walker *walker, const pu_sample *sample);
+/* Has the rule made for a frame that the sample's walk will come to. */
+void pu_walk_resolve_ahead(pu_walker *walker, const pu_sample *sample, uint64_t key, uint64_t sp, uint64_t fp);
 
 /* Brings what the walks of up to PU_SCOUTS samples will read into the processor's cache. */
 enum { PU_SCOUTS = 32 };
