@@ -79,11 +79,11 @@ static bool runs_in(const hs_method *method, uint64_t bcp) {
 
 /* A bytecode's address names its method too, so these sites are cached like any rule. */
 static const pu_rule *add_bytecode_rule(hs_resolver *hs, const hs_method *method, uint64_t bcp) {
-    uint64_t key = (method->code_size ? bcp : method->address) | PU_KEY_BYTECODE;
+    uint64_t key = (runs_in(method, bcp) ? bcp : method->address) | PU_KEY_BYTECODE;
     const pu_rule *cached = pu_rule_find(hs->base.walker, key);
     if (cached && method_of(cached) == method->address)
         return cached;
-    PU_PUSH(hs->scopes, {method->address, method->code_size ? (int32_t)(bcp - method->code_start) : HS_NO_BCI});
+    PU_PUSH(hs->scopes, {method->address, runs_in(method, bcp) ? (int32_t)(bcp - method->code_start) : HS_NO_BCI});
     hs_unnamed unnamed = {(uint32_t)hs->scopes.count - 1, 1, method->subject.identity, PU_KIND_INTERPRETED, false};
     pu_rule rule = {.site = hs_java_site(hs, "", unnamed),
                     .owner = method->subject.identity,
@@ -101,7 +101,8 @@ pu_reason hs_emit_interpreted(hs_resolver *hs, pu_walk *walk, uint64_t address, 
         /* JDK 8 turns the pointer into an index while it collects. */
         if (bcp <= MAX_CODE_SIZE)
             bcp += method->code_start;
-        if (method->code_size && !runs_in(method, bcp))
+        /* On its way to OSR code, JDK 8 leaves that code's address in the slot. */
+        if (method->code_size && !runs_in(method, bcp) && hs_heap_of(hs, bcp) < 0)
             return PU_BAD_FRAME;
         rule = add_bytecode_rule(hs, method, bcp);
     }

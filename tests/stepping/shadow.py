@@ -149,6 +149,8 @@ class Shadow:
     def skip_to(self, sp, registers):
         """The thread has run unwatched, until native code returned to the frame at `sp`."""
         self._results.append(registers[self.machine.result])
+        while self.entries[-1].limit < sp:
+            self._cut(-1)
         while type(self.entries[-1]) is Call and self.entries[-1].sp <= sp:
             last = self.entries[-1].sp == sp
             self._cut(-1)
