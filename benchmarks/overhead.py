@@ -36,7 +36,7 @@ QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": ROOT
 
 
 class Reading(NamedTuple):
-    elapsed_ns: int
+    cpu_ns: int
     short_gaps_ns: int
     longest_gap_ns: int
     round_trips: int
@@ -91,14 +91,14 @@ def typical_speed(target, profiler, seconds, speed_of):
         time.sleep(SETTLE_SECONDS)
         read(target)
         readings = [time.sleep(WINDOW_SECONDS) or read(target) for _ in range(round(seconds / WINDOW_SECONDS))]
-    return median(map(speed_of, readings))
+    return median(speed_of(reading) for reading in readings if reading.cpu_ns)
 
 
 def added_time(options):
     """A sample stands for a millisecond, so each thousandth of speed that the program loses is a microsecond."""
     programs = {
-        "CPU-bound": ("spin", lambda reading: 1 - reading.short_gaps_ns / reading.elapsed_ns),
-        "switch-heavy": ("switch", lambda reading: reading.round_trips / reading.elapsed_ns),
+        "CPU-bound": ("spin", lambda reading: 1 - reading.short_gaps_ns / reading.cpu_ns),
+        "switch-heavy": ("switch", lambda reading: reading.round_trips / reading.cpu_ns),
     }
     for title, (mode, speed_of) in programs.items():
         added = defaultdict(list)
@@ -116,7 +116,7 @@ def added_time(options):
                 }
                 for name, speed in speeds.items():
                     baseline = speeds["none" if name == "timer" else "timer"]
-                    added[name].append((baseline - speed) / speeds["none"] * PERIOD_NS / 1000)
+                    added[name].append((1 - speed / baseline) * PERIOD_NS / 1000)
         unit = "µs a sample"
         yield Row(f"Time added beyond a bare timer, {title}", unit, added["ours"], "async-profiler", added["peer"])
         yield Row(f"The bare timer itself, {title}", unit, added["timer"])

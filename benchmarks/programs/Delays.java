@@ -1,13 +1,14 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
 import java.util.Optional;
 import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Stream;
 
 /**
  * Measures what is done to it: Delays (spin | switch) PARKED_THREADS. For each line of input it prints, since the last
- * one, the nanoseconds that passed, that short gaps took from the spinning thread, and its longest gap; and how many
- * round trips the switching threads made.
+ * one, the nanoseconds of CPU time of the measured threads, those that short gaps took from the spinning thread, and
+ * its longest gap; and how many round trips the switching threads made.
  */
 public class Delays {
     /** A longer gap is another task's turn on the CPU, not an interrupt. */
@@ -54,13 +55,14 @@ public class Delays {
         Thread[] players = new Thread[2];
         players[0] = repeating("measured", () -> handOver(0, players));
         players[1] = repeating("measured", () -> handOver(1, players));
-        if (words[0].equals("spin")) repeating("measured", () -> spin(100_000)).start();
-        else for (Thread player : players) player.start();
+        Thread[] measured = words[0].equals("spin") ? new Thread[] {repeating("measured", () -> spin(100_000))} : players;
+        for (Thread thread : measured) thread.start();
         Thread.sleep(2000);
         System.out.println("ready");
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (long time = 0, gaps = 0, trips = 0; input.readLine() != null; longestGap = 0) {
-            long now = System.nanoTime(), nowGaps = shortGaps, nowTrips = roundTrips;
+            long now = 0, nowGaps = shortGaps, nowTrips = roundTrips;
+            for (Thread thread : measured) now += ManagementFactory.getThreadMXBean().getThreadCpuTime(thread.getId());
             System.out.printf("%d %d %d %d%n", now - time, nowGaps - gaps, longestGap, nowTrips - trips);
             time = now;
             gaps = nowGaps;
