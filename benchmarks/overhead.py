@@ -214,7 +214,7 @@ def add_arguments(parser):
 
 
 def measure(options, names=MEASURES):
-    return [row for name in names for row in MEASURES[name](options)]
+    return (row for name in names for row in MEASURES[name](options))
 
 
 if __name__ == "__main__":

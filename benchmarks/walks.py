@@ -156,7 +156,7 @@ def add_arguments(parser):
 
 
 def measure(options, names=("javac", "h2", "tomcat")):
-    return [row for name in names for row in measure_workload(name, options)]
+    return (row for name in names for row in measure_workload(name, options))
 
 
 if __name__ == "__main__":
