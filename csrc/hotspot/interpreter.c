@@ -29,14 +29,23 @@ static pu_verdict judge(void *context, uint64_t address, const pu_instruction *i
     return instruction->flow == PU_FLOW_RETURN || instruction->flow == PU_FLOW_INDIRECT_JUMP ? PU_GOAL : PU_PASS;
 }
 
-/* With a link register, that holds the return address at every exit. Without one, a jump through a register is a
+/* An intrinsic's entry keeps the link register aside while it calls a routine.
+ *   mov x23, x30
+ *   blr x8
+ *   br  x23 */
+static bool returns_by_saved_link(const hs_resolver *hs, const pu_instruction *exit) {
+    return hs->arch->link != PU_NO_REGISTER && exit->flow == PU_FLOW_INDIRECT_JUMP &&
+           hs->arch->callee_saved >> exit->effects[0].base & 1;
+}
+
+/* With a link register, that holds the return address at every other exit. Without one, a jump through a register is a
  * return, and one through memory (to an OSR entry) is made like a call. */
 static void add_exit(hs_resolver *hs, pu_path *path) {
     bool through_register = hs->arch->link == PU_NO_REGISTER && path->last.flow == PU_FLOW_INDIRECT_JUMP &&
                             path->last.effects[0].operation == PU_SET;
     if (through_register && state_at(hs, path->end) & HS_THROWS)
         hs_add_throw(hs, path);
-    else if (through_register || path->last.flow == PU_FLOW_RETURN)
+    else if (through_register || path->last.flow == PU_FLOW_RETURN || returns_by_saved_link(hs, &path->last))
         pu_path_include_last(path);
     else
         pu_path_add_return(path, hs->arch, 0);

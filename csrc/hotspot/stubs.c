@@ -239,6 +239,8 @@ pu_reason hs_step_adapter(hs_resolver *hs, pu_walk *walk, const pu_rule *rule) {
         sp = walk->sp + (hs->arch->link == PU_NO_REGISTER ? HS_WORD : 0);
     else if (!knows_sp)
         return PU_UNKNOWN_REGISTER;
+    /* With the return address in a register, even a stub that has made a call may have no frame. */
+    walk->interrupted |= hs->arch->link != PU_NO_REGISTER;
     pu_walk_set_fp(walk, fp);
     return pu_walk_return(walk, pc, sp);
 }
