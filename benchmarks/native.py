@@ -132,6 +132,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("command", nargs="*")
     options = parser.parse_args()
+    # The workload has a session of its own, and would go on spinning.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     print_rows(measure(options.rounds, options.samples, options.command))
 
 
