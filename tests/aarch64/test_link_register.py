@@ -4,7 +4,10 @@ import pytest
 
 from pyunwind.frames import Kind
 from pyunwind.snapshots import walk_saved
+from tests.stepping.machines import CALL, AArch64
 from tests.stepping.snapshots import moments, stepped_snapshots
+
+NAMES_ITSELF = bytes.fromhex("1e000010")  # adr x30, .
 
 pytestmark = pytest.mark.parametrize("path", stepped_snapshots("aarch64"), ids=lambda path: path.stem)
 
@@ -19,13 +22,20 @@ def return_addresses(stack):
     return [frame.pc for frame in stack.frames if frame.kind is not Kind.INLINED][1:]
 
 
+def may_hold_caller(unwinder, thread):
+    """It holds the caller's pc, or one that the JVM put in its place: a deoptimisation handler or a return barrier."""
+    link = thread.sample.registers["x30"] & unwinder.target.code_mask
+    code = unwinder.target.memory.read_some(link - 4, 8)
+    redirected = len(code) == 8 and (code[4:] == NAMES_ITSELF or AArch64().decode(code[:4]).flow != CALL)
+    return redirected or link == return_addresses(thread.expected)[0]
+
+
 def test_stale_link_register_never_invents_a_caller(path):
     checked = 0
     for unwinder, thread in moments(path):
-        callers = return_addresses(thread.expected)
-        if thread.sample.registers["x30"] & unwinder.target.code_mask not in callers[:1]:
-            # It holds no caller here, so any other return address in it must not matter either.
-            assert walk_with(unwinder, thread, callers[-1]) == thread.expected, thread.name
+        if not may_hold_caller(unwinder, thread):
+            stale = return_addresses(thread.expected)[-1]
+            assert walk_with(unwinder, thread, stale) == thread.expected, thread.name
             checked += 1
     assert checked > 100
 
@@ -35,9 +45,7 @@ def test_lost_link_register_ends_the_walk_only_where_it_held_the_caller(path):
     for unwinder, thread in moments(path):
         stack, expected = walk_with(unwinder, thread, None), thread.expected
         if stack != expected:
-            assert thread.sample.registers["x30"] & unwinder.target.code_mask == return_addresses(expected)[0], (
-                thread.name
-            )
+            assert may_hold_caller(unwinder, thread), thread.name
             assert not stack.complete and not return_addresses(stack), thread.name
             needed += 1
     assert needed > 20

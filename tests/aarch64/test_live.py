@@ -23,7 +23,9 @@ def test_parked_threads_are_unwound_without_their_link_register_and_never_woken(
     with parked(version, "-Xbatch", threads=14, depth=6) as workload, pyunwind.attach(workload.pid) as process:
         expected = jstack(version, workload.pid)
         tids = [thread.tid for thread in waiters(process)]
-        schedules = [Path(f"/proc/{workload.pid}/task/{tid}/schedstat") for tid in tids]
+        # A thread that contends for a monitor wakes itself now and then.
+        still = [tid for tid in tids if expected[tid].state != "BLOCKED"]
+        schedules = [Path(f"/proc/{workload.pid}/task/{tid}/schedstat") for tid in still]
         before = [path.read_text() for path in schedules]
         stacks = process.stacks(tids, nonblocking=True)
         dumped = json.loads(run_pyunwind("dump", workload.pid, "--json").stdout)["threads"]
