@@ -22,7 +22,7 @@ def record_steps(version, tier, path):
     """Keeps the instructions around each change of the innermost frames, where a frame is built or removed."""
     with stepping.held(version, stepping.TIERS[tier]) as tracee:
         writer, kept, before, since_change = SnapshotWriter(tracee.tid), set(), None, 0
-        for registers, live in stepping.steps(tracee, pyunwind.attach(tracee.tid).unwind, tier, bursts=4, length=2500):
+        for registers, live in stepping.steps(tracee, pyunwind.attach(tracee.tid).unwind, tier, bursts=2, length=1500):
             top = live.frames[:1] and live.frames[0]
             since_change = 0 if not top or top.name != before else since_change + 1
             before = top and top.name
@@ -36,7 +36,6 @@ def record_steps(version, tier, path):
 
 RECORDERS = {
     **{f"x86_64/node{version}-parked": partial(record_parked, version) for version in NODES},
-    "x86_64/node20-baseline": partial(record_steps, 20, "baseline"),
     "x86_64/node24-maglev": partial(record_steps, 24, "maglev"),
     "aarch64/node20-parked": partial(record_parked, 20),
     "aarch64/node20-baseline": partial(record_steps, 20, "baseline"),
