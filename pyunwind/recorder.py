@@ -246,6 +246,7 @@ class Recorder:
         if self._recorder:
             self.stop()
             self._pump.join()
+            self._status = ffi.new("pu_record_status *", self._status[0])
             recorder, self._recorder = self._recorder, None
             lib.pu_recorder_destroy(recorder)
             self.programs.close()

@@ -83,6 +83,11 @@ def check_outputs(arguments: argparse.Namespace) -> None:
             raise UsageError(f"--stats and -o both name {arguments.stats}; give each a file of its own")
 
 
+def end_of_period(started: float, every: float | None) -> float:
+    """Periods that passed while we were suspended get no empty files."""
+    return started + every * ((time.monotonic() - started) // every + 1) if every else math.inf
+
+
 def wait_with_progress(recorder: AnyRecorder, until: float, started: float) -> bool:
     """Whether the recording is over."""
     if not sys.stderr.isatty():
@@ -124,8 +129,8 @@ def run(arguments: argparse.Namespace) -> None:
     check_outputs(arguments)
     with sampling(arguments) as recorder:
         started = time.monotonic()
-        for period in itertools.count(1):
-            until = started + period * (arguments.every or math.inf)
+        while True:
+            until = end_of_period(started, arguments.every)
             # The last period is not followed by an empty one.
             is_last = arguments.duration and until > started + arguments.duration - SHORTEST_PERIOD_SECONDS / 2
             is_over = wait_with_progress(recorder, math.inf if is_last else until, started)

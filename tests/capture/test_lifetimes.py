@@ -1,5 +1,6 @@
 """Start-up, exec, exit and child processes."""
 
+import gc
 import os
 import random
 import signal
@@ -9,9 +10,9 @@ import pytest
 
 import pyunwind
 from pyunwind.errors import NoSuchProcessError
-from tests.capture.support import PROGRAMS, Lines, let_run, record, shares, wait_until_sampling
+from tests.capture.support import PROGRAMS, Lines, let_run, record, shares, task_files, wait_until_sampling
 from tests.support.build import compile_c, java_command
-from tests.support.workloads import ROOT, Workload, pyunwind_command
+from tests.support.workloads import ROOT, Workload, pyunwind_command, wait_until
 
 
 def twin(*renames):
@@ -71,6 +72,23 @@ def test_attaching_at_any_moment_of_a_short_life_is_right_or_says_that_it_has_go
             except NoSuchProcessError:
                 pass
     assert names and not names & {"wrong_before", "wrong_after"}
+
+
+def test_recordings_and_dumps_leave_no_descriptor_thread_or_helper_behind():
+    def held():
+        gc.collect()
+        children = " ".join(task_files(os.getpid(), "children").values()).split()
+        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children)
+
+    def use(pid):
+        with pyunwind.attach(pid) as process:
+            assert process.stacks() and process.record(0.2, 1000, event="wall").total
+
+    with Workload(shares("deep")) as target:
+        use(target.pid)
+        before = held()
+        use(target.pid)
+        wait_until(lambda: all(now <= then for now, then in zip(held(), before, strict=True)), timeout=10)
 
 
 def test_a_jvm_is_recorded_from_its_start_with_exact_inlining(tmp_path):
