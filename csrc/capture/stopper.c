@@ -1,6 +1,7 @@
 /* Our side of the helper in tracer.h: starts it, and hands it jobs. */
 #include <errno.h>
 #include <sched.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -29,8 +30,10 @@ static void *host_helper(void *argument) {
     char *stack = pu_reallocate(NULL, HELPER_STACK_BYTES);
     /* With no exit signal, it is hidden from the application's own calls to wait. */
     pid_t helper = clone(pu_tracer_main, stack + HELPER_STACK_BYTES, CLONE_VM, job);
-    while (helper > 0 && waitpid(helper, NULL, __WALL) < 0 && errno == EINTR) {
-    }
+    /* A SIGSTOP for our group can catch it as it leaves, and then the SIGCONT would miss it. */
+    for (int status;
+         helper > 0 && TEMP_FAILURE_RETRY(waitpid(helper, &status, __WALL | WUNTRACED)) > 0 && WIFSTOPPED(status);)
+        kill(helper, SIGCONT);
     close(job->socket);
     free(stack);
     return NULL;

@@ -140,6 +140,8 @@ static void close_all_but(int kept) {
 int pu_tracer_main(void *job) {
     tracer self = {.job = job};
     const int socket = self.job->socket;
+    /* Should it be stopped when pyunwind dies, nobody else would wake it. */
+    prctl(PR_SET_PDEATHSIG, SIGCONT);
     setsid();
     prctl(PR_SET_NAME, "stack-copier");
     close_all_but(socket);

@@ -9,7 +9,6 @@ from pyunwind._core import ffi, lib
 from pyunwind._core.memory import Memory, ReadError
 from pyunwind._core.names import Names
 from pyunwind._core.walker import Walker
-from pyunwind.capture.execs import ExecWatch
 from pyunwind.errors import AccessError, NoSuchProcessError, RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.base import Mapping, Target
@@ -65,7 +64,6 @@ class Programs:
         self._files = LiveTarget(pid)
         self._files.mappings()
         # Attaching takes a while, so the first program is ready before its samples begin.
-        self._first_watch = ExecWatch(pid)
         self.first = None if is_starting else Program(LiveTarget(pid), self.names)
         self._ready = self.first
         self._past_ns = {"walk_ns": 0, "name_ns": 0}
@@ -90,7 +88,7 @@ class Programs:
 
     def _attach(self, notice: Any, has_departed: bool) -> None:
         program, self._ready = self._ready, None
-        if program is None or has_departed or self._first_watch.has_fired():
+        if program is None or has_departed or program.target.has_ended():
             target = DepartedTarget(notice.pid, self._files) if has_departed else LiveTarget(notice.pid)
             program = Program(target, self.names)
         program.modules.follow(notice.reports_mappings)

@@ -6,7 +6,6 @@ from typing import Any
 from pyunwind._core import ffi, lib
 from pyunwind._core.samples import Sample
 from pyunwind._core.walker import Walker
-from pyunwind.capture.execs import ExecWatch
 from pyunwind.errors import NoSuchProcessError
 from pyunwind.frames import Reason, Stack
 from pyunwind.runtimes import Unwinder
@@ -113,11 +112,11 @@ def capture_stacks(
     `nonblocking`, or if that is refused, perf samples them.
     """
     walker = unwinder.walker
-    watch = ExecWatch(unwinder.target.pid)
     with ffi.gc(lib.pu_stopper_create(), lib.pu_stopper_destroy) as stopper:
         threads = Capturer(unwinder.target.pid, walker, None if nonblocking else stopper).capture(tids)
-    if watch.has_fired():
-        raise NoSuchProcessError(f"process {unwinder.target.pid} has just started another program; try again")
+    # The stacks might be another program's, or named by one.
+    if unwinder.target.has_ended() and any(thread.is_copied for thread in threads):
+        raise NoSuchProcessError(f"process {unwinder.target.pid} has exited or started another program; attach again")
     if in_state(threads, lib.PU_THREAD_DENIED):
         warn_of_refused_stops(unwinder.target.pid)
     return {

@@ -58,6 +58,10 @@ class Target(ABC):
         """
         return compute(self)
 
+    def has_ended(self) -> bool:
+        """Whether the program that was attached to has exited or called exec."""
+        return False
+
     def close(self) -> None:  # noqa: B027
         """Let go of open files."""
 

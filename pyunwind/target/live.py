@@ -10,6 +10,7 @@ from pyunwind._core.memory import Memory
 from pyunwind.errors import AccessError, NoSuchProcessError, UnsupportedError
 from pyunwind.target.base import Mapping, Target
 from pyunwind.target.files import open_inside, open_regular
+from pyunwind.target.lifetime import Lifetime
 
 DELETED = " (deleted)"
 ELF_32_BIT = b"\x7fELF\x01"
@@ -56,6 +57,7 @@ class LiveTarget(Target):
         self._close_roots = finalize(self, _close_all, self._roots)
         self._root_path = ""
         self._inner_ids: dict[int, int] = {}
+        self._lifetime = Lifetime(pid)
         reader = self._find_reader()
         self._folder = f"/proc/{reader}"
         self.memory = Memory(lib.pu_memory_create_live(reader))
@@ -88,7 +90,11 @@ class LiveTarget(Target):
         program = open_regular(f"{self._folder}/exe")
         if program and program.read_some(0, len(ELF_32_BIT)) == ELF_32_BIT:
             raise UnsupportedError(f"process {self.pid} is a 32-bit program; pyunwind reads only 64-bit ones")
-        if lib.pu_memory_is_forbidden(self.memory.pointer):
+        memory_file = f"{self._folder}/mem"
+        is_shut = (
+            self.has_ended() and os.path.exists(memory_file) and not os.access(memory_file, os.R_OK, effective_ids=True)
+        )
+        if is_shut or lib.pu_memory_is_forbidden(self.memory.pointer):
             raise self._refusal()
         if self.arch.name == "aarch64":
             # A signature fills the bits above the address space, at whose top the first stack lies.
@@ -133,7 +139,11 @@ class LiveTarget(Target):
             self._files.add(file)
         return file
 
+    def has_ended(self) -> bool:
+        return self._lifetime.is_over()
+
     def close(self) -> None:
+        self._lifetime.close()
         for file in self._files:
             lib.pu_memory_close_file(file.pointer)
         self._close_roots()

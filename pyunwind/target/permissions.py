@@ -4,7 +4,7 @@ import errno
 import os
 import warnings
 
-CAPABILITIES = {"SYS_PTRACE": 19, "SYS_ADMIN": 21, "PERFMON": 38}
+CAPABILITIES = {"DAC_OVERRIDE": 1, "DAC_READ_SEARCH": 2, "SYS_PTRACE": 19, "SYS_ADMIN": 21, "PERFMON": 38}
 YAMA = "/proc/sys/kernel/yama/ptrace_scope"
 PARANOID = "/proc/sys/kernel/perf_event_paranoid"
 SECCOMP_FILTER = "2"
@@ -54,6 +54,19 @@ def _seccomp(call: str, capability: str) -> str:
     return f"a seccomp filter on pyunwind blocks {call}; allow it in the filter, or {_grant(capability)}"
 
 
+def _are_files_anothers(pid: int) -> bool:
+    try:
+        return os.stat(f"/proc/{pid}/mem").st_uid != os.getuid()
+    except OSError:
+        return False
+
+
+def _file_obstacle(pid: int) -> str | None:
+    if _has("DAC_OVERRIDE") or _has("DAC_READ_SEARCH") or not _are_files_anothers(pid):
+        return None
+    return f"its files in /proc belong to another user; run as that user, or {_grant('DAC_READ_SEARCH')}"
+
+
 def _owner_obstacle(pid: int) -> str | None:
     target, remedy = _status(pid), _privilege("SYS_PTRACE")
     for kind, word, ours in (("Uid", "user", os.getuid()), ("Gid", "group", os.getgid())):
@@ -62,7 +75,7 @@ def _owner_obstacle(pid: int) -> str | None:
     if _capabilities(target, "CapPrm") & ~_capabilities(_status("self"), "CapPrm"):
         return f"it has capabilities that pyunwind lacks; {remedy}"
     # procfs gives the files of such a process to root.
-    if os.path.exists(f"/proc/{pid}/mem") and os.stat(f"/proc/{pid}/mem").st_uid != os.getuid():
+    if _are_files_anothers(pid):
         return f"it is marked as not dumpable, as a process is after it changes its user; {remedy}"
     return None
 
@@ -79,7 +92,7 @@ def _yama_obstacle() -> str | None:
 
 def why_unreadable(pid: int) -> str:
     """For a process whose memory we were refused."""
-    obstacle = (None if _has("SYS_PTRACE") else _owner_obstacle(pid)) or _yama_obstacle()
+    obstacle = (_file_obstacle(pid) if _has("SYS_PTRACE") else _owner_obstacle(pid)) or _yama_obstacle()
     if obstacle or _is_filtered():
         return obstacle or _seccomp("process_vm_readv", "SYS_PTRACE")
     return "a security module (AppArmor, SELinux) or a user namespace forbids it; run pyunwind as root on the host"

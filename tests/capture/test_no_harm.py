@@ -1,9 +1,12 @@
+import os
+import signal
 import subprocess
 import sys
+from pathlib import Path
 
 from pyunwind.recorder import Recorder
 from tests.capture.harm import MODES, check_unharmed, counts
-from tests.capture.support import program, record
+from tests.capture.support import program, record, task_files
 from tests.support.workloads import PATIENCE_SECONDS, ROOT, Workload, wait_until
 
 
@@ -19,6 +22,16 @@ def test_stops_cause_no_eintr_and_let_timeouts_expire():
         wait_until(lambda: recorder.stats()["stops"] > 2000 and counts(target)["timeouts"] > before + 20)
         recorder.close()
         check_unharmed(target)
+
+
+def test_a_helper_that_is_stopped_is_woken_again():
+    with Workload(program("fragile", "deep")) as target, Recorder(target.pid, rate=1000) as recorder:
+        wait_until(lambda: recorder.stats()["stops"])
+        children = " ".join(task_files(os.getpid(), "children").values()).split()
+        (helper,) = (int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stack-copier\n")
+        os.kill(helper, signal.SIGSTOP)
+        before = recorder.stats()["stops"]
+        wait_until(lambda: recorder.stats()["stops"] > before + 10)
 
 
 def test_recording_without_perf_does_no_harm():

@@ -30,6 +30,13 @@ def test_another_users_process_is_refused_with_the_fix(words):
     assert "--cap-add SYS_PTRACE" in message and "Kubernetes" in message
 
 
+@needs_root
+def test_root_with_only_the_ptrace_capability_is_told_what_else_it_needs():
+    with Workload(restricted("nobody", shares("idle", 0))) as target:
+        message = run("dump", target.pid, restrictions="no-file-override", status=1).stderr
+    assert "--cap-add DAC_READ_SEARCH" in message
+
+
 @pytest.mark.parametrize(
     "restrictions, flags, cause",
     [

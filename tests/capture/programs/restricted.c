@@ -52,6 +52,8 @@ int main(int count, char **words) {
             become_nobody();
         else if (!strcmp(*words, "no-locked-memory"))
             check(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){0, 0}), "setrlimit");
+        else if (!strcmp(*words, "no-file-override"))
+            check(prctl(PR_CAPBSET_DROP, CAP_DAC_OVERRIDE) || prctl(PR_CAPBSET_DROP, CAP_DAC_READ_SEARCH), "prctl");
         else if (!strcmp(*words, "few-files"))
             check(setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256}), "setrlimit");
         else if (!strcmp(*words, "no-perf"))
