@@ -23,7 +23,7 @@ MODES = [
     "-XX:+UseG1GC",
     "-XX:+UseParallelGC -XX:+PreserveFramePointer",
     "-XX:+UseSerialGC -XX:TieredStopAtLevel=1",
-    "-XX:-TieredCompilation -XX:+DebugNonSafepoints",
+    "-XX:-TieredCompilation -XX:+UnlockDiagnosticVMOptions -XX:+DebugNonSafepoints",
     f"{EXPERIMENTAL} -XX:+UseZGC",
     "-XX:+UseZGC -XX:+ZGenerational",
     f"{EXPERIMENTAL} -XX:+UseShenandoahGC",

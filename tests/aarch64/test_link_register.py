@@ -4,7 +4,7 @@ import pytest
 
 from pyunwind.frames import Kind
 from pyunwind.snapshots import walk_saved
-from tests.stepping.machines import CALL, AArch64
+from tests.stepping.machines import CALL, MACHINES
 from tests.stepping.snapshots import moments, stepped_snapshots
 
 NAMES_ITSELF = bytes.fromhex("1e000010")  # adr x30, .
@@ -26,7 +26,7 @@ def may_hold_caller(unwinder, thread):
     """It holds the caller's pc, or one that the JVM put in its place: a deoptimisation handler or a return barrier."""
     link = thread.sample.registers["x30"] & unwinder.target.code_mask
     code = unwinder.target.memory.read_some(link - 4, 8)
-    redirected = len(code) == 8 and (code[4:] == NAMES_ITSELF or AArch64().decode(code[:4]).flow != CALL)
+    redirected = len(code) == 8 and (code[4:] == NAMES_ITSELF or MACHINES["aarch64"].decode(code[:4]).flow != CALL)
     return redirected or link == return_addresses(thread.expected)[0]
 
 

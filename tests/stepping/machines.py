@@ -79,8 +79,8 @@ class AArch64(Machine):
         return registers["x2"] + 440
 
 
-MACHINES = {"x86_64": X86_64, "aarch64": AArch64}
+MACHINES = {"x86_64": X86_64(), "aarch64": AArch64()}
 
 
 def host():
-    return MACHINES[platform.machine()]()
+    return MACHINES[platform.machine()]

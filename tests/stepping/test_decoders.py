@@ -28,7 +28,7 @@ CALLS_NEXT = b"\xe8\0\0\0\0"
 def compare(arch, code, address):
     """Decodes up to the first bytes that capstone does not know, and returns how many instructions that were."""
     count = 0
-    for at, size, mnemonic, operands in MACHINES[arch]().capstone.disasm_lite(code, address):
+    for at, size, mnemonic, operands in MACHINES[arch].capstone.disasm_lite(code, address):
         text, own = f"{mnemonic} {operands}".strip(), code[at - address :][:size]
         account = lib.pu_explain_instruction(arch_named(arch).table, own, size, at)
         pattern = ffi.string(account.pattern).decode() if account.pattern else None
@@ -70,7 +70,7 @@ def test_decoder_agrees_with_capstone_on_avx512():
 @pytest.mark.parametrize("path", stepped_snapshots(), ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_decoder_agrees_with_capstone_on_generated_code(path):
     arch, count = path.parent.name, 0
-    machine = MACHINES[arch]()
+    machine = MACHINES[arch]
     for unwinder, thread in moments(path):
         pc = thread.sample.registers[machine.pc]
         code = unwinder.target.memory.read_some(pc, 48)
