@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from pyunwind._core import ffi, lib
@@ -45,18 +46,31 @@ class Process:
     """A live process or a core file. One Python thread at a time may use it."""
 
     def __init__(self, target: Target) -> None:
+        self._look_into(target)
+
+    def _look_into(self, target: Target) -> None:
         self.target = target
         self.pid = target.pid
         self.unwinder = Unwinder(target)
         self._stack_top = ffi.new("uint8_t[]", STACK_TOP_BYTES)
         self._held_sample = ffi.new("pu_sample *", {"held": target.memory.pointer, "stack": self._stack_top})
 
+    def _follow_exec(self) -> None:
+        """Nothing that was learned about the old program holds for the new one."""
+        if self.target.has_ended():
+            with suppress(NoSuchProcessError):
+                old, new = self.target, LiveTarget(self.pid)
+                old.close()
+                self._look_into(new)
+
     def threads(self) -> list[Thread]:
         """The threads that exist now, by id."""
+        self._follow_exec()
         return [Thread(self, tid, *details) for tid, details in describe_threads(self.unwinder).items()]
 
     def stacks(self, tids: Iterable[int] | None = None, nonblocking: bool = False) -> dict[int, Stack]:
         """The stacks of many threads, by default all, far quicker than one by one. Exited threads are left out."""
+        self._follow_exec()
         captured = capture_threads(self.unwinder, list(self.target.thread_ids() if tids is None else tids), nonblocking)
         return {tid: stack for tid, (stack, _) in captured.items()}
 
@@ -70,6 +84,7 @@ class Process:
         """Write a snapshot of every thread, readable by its owner alone, and return the dump that it holds."""
         from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
 
+        self._follow_exec()
         for _ in range(SAVE_ATTEMPTS):
             writer = SnapshotWriter(self.target)
             writer.add_threads(nonblocking, self.unwinder)

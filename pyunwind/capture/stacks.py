@@ -116,7 +116,9 @@ def capture_stacks(
         threads = Capturer(unwinder.target.pid, walker, None if nonblocking else stopper).capture(tids)
     # The stacks might be another program's, or named by one.
     if unwinder.target.has_ended() and any(thread.is_copied for thread in threads):
-        raise NoSuchProcessError(f"process {unwinder.target.pid} has exited or started another program; attach again")
+        raise NoSuchProcessError(
+            f"process {unwinder.target.pid} exited or started another program during the dump; try again"
+        )
     if in_state(threads, lib.PU_THREAD_DENIED):
         warn_of_refused_stops(unwinder.target.pid)
     return {
