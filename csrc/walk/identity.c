@@ -218,7 +218,7 @@ static bool is_target_gone(pu_walker *walker) {
     return pu_memory_is_gone(walker->memory);
 }
 
-static void forget_retired(pu_walker *walker) {
+void pu_identities_forget_retired(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
     for (size_t i = 0; i < identities->to_forget.count; i++) {
         pu_identity *identity = &identities->all.items[identities->to_forget.items[i]];
@@ -237,7 +237,7 @@ void pu_identities_forget_all(pu_resolver *resolver) {
     for (uint32_t id = 1; id < identities->all.count; id++)
         if (identities->all.items[id].resolver == resolver->id)
             pu_identity_retire(resolver->walker, id);
-    forget_retired(resolver->walker);
+    pu_identities_forget_retired(resolver->walker);
 }
 
 static void check(pu_walker *walker, const uint32_t *ids, size_t count) {
@@ -282,7 +282,7 @@ bool pu_identities_check(pu_walker *walker) {
     }
     check(walker, identities->to_check.items, count);
     identities->to_check.count = 0;
-    forget_retired(walker);
+    pu_identities_forget_retired(walker);
     bool all_hold = !identities->any_failed;
     identities->any_failed = false;
     return all_hold;

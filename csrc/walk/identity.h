@@ -80,4 +80,6 @@ void pu_identities_init(pu_identities *identities);
 void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns);
 /* Checks those that were used. False if any was retired. */
 bool pu_identities_check(pu_walker *walker);
+/* Calls `forget` for those that were retired since the last check. */
+void pu_identities_forget_retired(pu_walker *walker);
 void pu_identities_clear(pu_identities *identities);

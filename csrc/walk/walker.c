@@ -28,6 +28,8 @@ static void destroy_resolver(pu_resolver *resolver) {
 }
 
 void pu_walker_destroy(pu_walker *walker) {
+    /* Code may have been retired since the last batch, and its resolver must still be there to hear of it. */
+    pu_identities_forget_retired(walker);
     for (size_t i = 0; i < walker->resolver_count; i++)
         destroy_resolver(walker->resolvers[i]);
     pu_identities_clear(&walker->identities);
