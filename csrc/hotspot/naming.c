@@ -169,7 +169,7 @@ static bool name_method(hs_resolver *hs, hs_method *method) {
 /* A compiled method's site outlives this batch's checks, so it must not be given the name of a method that has died. */
 static hs_method *live_method(hs_resolver *hs, uint64_t address) {
     hs_method *method = hs_find_method(hs, address);
-    if (method && method->named && !pu_identity_holds(hs->base.walker, method->subject.identity))
+    if (method && !pu_identity_holds(hs->base.walker, method->subject.identity))
         method = hs_find_method(hs, address);
     return method;
 }
