@@ -58,11 +58,7 @@ static bool copy_debug_information(hs_resolver *hs, hs_blob *blob) {
         else if (parts[i]->size)
             reads[count++] = (pu_read){parts[i]->address, into, parts[i]->size, false};
     }
-    pu_memory_gather(hs->memory, reads, count);
-    for (size_t i = 0; i < count; i++)
-        if (!reads[i].ok)
-            return false;
-    return true;
+    return hs_gather_all(hs, reads, count);
 }
 
 static bool describe_compiled(hs_resolver *hs, hs_blob *blob, const uint8_t *header) {

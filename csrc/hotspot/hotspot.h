@@ -201,6 +201,14 @@ static inline bool hs_read_field(hs_resolver *hs, uint64_t base, pu_field field,
     return pu_memory_number(hs->memory, base + field.offset, field.size, value);
 }
 
+static inline bool hs_gather_all(hs_resolver *hs, pu_read *reads, size_t count) {
+    pu_memory_gather(hs->memory, reads, count);
+    for (size_t i = 0; i < count; i++)
+        if (!reads[i].ok)
+            return false;
+    return true;
+}
+
 static inline pu_witness hs_witness(uint64_t base, const uint8_t *bytes, pu_field field) {
     return (pu_witness){base + field.offset, hs_field(bytes, field), field.size};
 }

@@ -28,14 +28,6 @@ static uint64_t pool_entry(const hs_method *method, uint64_t index) {
     return method->constants + index * HS_WORD;
 }
 
-static bool gather_all(hs_resolver *hs, pu_read *reads, size_t count) {
-    pu_memory_gather(hs->memory, reads, count);
-    for (size_t i = 0; i < count; i++)
-        if (!reads[i].ok)
-            return false;
-    return true;
-}
-
 static bool find_symbols(hs_resolver *hs, const hs_method *method, method_symbols *found) {
     const pu_hotspot_method_layout *layout = &hs->layout.methods;
     uint64_t source_index;
@@ -45,14 +37,14 @@ static bool find_symbols(hs_resolver *hs, const hs_method *method, method_symbol
         field_read(pool_entry(method, method->signature_index), pool_entry_field(hs), &found->signature.address),
         field_read(method->constants, layout->source_in_pool, &source_index),
     };
-    if (!gather_all(hs, in_pool, PU_COUNT(in_pool)) ||
+    if (!hs_gather_all(hs, in_pool, PU_COUNT(in_pool)) ||
         (layout->source_in_class.size && !hs_read_field(hs, found->holder, layout->source_in_class, &source_index)))
         return false;
     pu_read in_class[] = {
         field_read(found->holder, layout->class_name, &found->class_name.address),
         field_read(pool_entry(method, source_index), pool_entry_field(hs), &found->source.address),
     };
-    return gather_all(hs, in_class, source_index ? 2 : 1);
+    return hs_gather_all(hs, in_class, source_index ? 2 : 1);
 }
 
 /* A symbol's length is not known before it is read, so the first read is a guess that nearly always covers it. */

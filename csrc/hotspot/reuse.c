@@ -19,13 +19,9 @@ static bool read_counters(hs_resolver *hs, uint64_t *values) {
                                                       [HS_COLLECTIONS] = layout->collections,
                                                       [HS_REDEFINITIONS] = layout->redefinitions};
     pu_read reads[HS_COUNTERS];
-    bool ok = true;
     for (size_t i = 0; i < HS_COUNTERS; i++)
         reads[i] = (pu_read){counters[i].address, &values[i], counters[i].size, false};
-    pu_memory_gather(hs->memory, reads, HS_COUNTERS);
-    for (size_t i = 0; i < HS_COUNTERS; i++)
-        ok &= reads[i].ok;
-    return ok;
+    return hs_gather_all(hs, reads, HS_COUNTERS);
 }
 
 /* Returns a time such that nothing was replaced after it. */

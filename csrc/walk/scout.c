@@ -1,6 +1,6 @@
 /* A walk waits for memory twice a frame: for the rule, and for the return address that the rule points to. So scouts go
- * ahead through several samples in step, and have all those waits at once. They only warm the processor's cache, so
- * they may guess, and no stack depends on what they find. */
+ * ahead through several samples in step, and have all those waits at once. They only warm the processor's cache and
+ * have missing rules made early, so they may guess: a rule holds for its pc whoever asked for it. */
 #include "walk/walker.h"
 
 enum { LINE_BYTES = 64, BLIND_BYTES = 1024, MAX_ROUNDS = 96, WORD = 8 };
