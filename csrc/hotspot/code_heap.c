@@ -93,8 +93,10 @@ static pu_reason read_blob(hs_resolver *hs, uint64_t block, uint64_t pc, hs_blob
     const pu_hotspot_code_layout *code = &hs->layout.code;
     uint8_t bytes[2 * HS_MAX_HEADER_BYTES] = {0};
     const uint8_t *header = bytes + code->block_header_size;
-    if (pu_memory_read_some(hs->memory, block, bytes, code->block_header_size + code->nmethod_size) <=
-        code->block_header_size)
+    /* A stub's header is shorter than a method's, and the heap's readable part may end after it. */
+    size_t got = pu_memory_read_some(hs->memory, block, bytes, code->block_header_size + code->nmethod_size);
+    size_t header_size = PU_MAX(hs_field(header, code->header_size), (size_t)code->header_size.offset + HS_WORD);
+    if (got < code->block_header_size + PU_MIN(header_size, code->nmethod_size))
         return PU_UNREADABLE;
     uint64_t size = hs_field(header, code->size);
     int64_t frame_words = hs_signed_field(header, code->frame_size);

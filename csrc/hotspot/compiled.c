@@ -103,7 +103,7 @@ static pu_reason resolve_deopt_handler(hs_resolver *hs, const pu_walk *walk, con
         PU_PUSH(path->effects, {PU_SET, hs->arch->sp, hs->arch->sp, HS_WORD});
     pu_path_add_return(path, hs->arch, blob->frame_size);
     pu_path_rule_make(hs->base.walker, path, rule);
-    rule->site = hs_scope_site(hs, blob, 0, false, "compiled, in its deoptimisation handler");
+    rule->site = hs_method_site(hs, blob, "compiled, in its deoptimisation handler");
     return PU_OK;
 }
 
@@ -113,7 +113,7 @@ static pu_reason resolve_stub_section(hs_resolver *hs, const pu_walk *walk, cons
         return resolve_deopt_handler(hs, walk, blob, rule);
     if (walk->pc >= blob->exception_handler) {
         whole_frame(blob, rule);
-        rule->site = hs_scope_site(hs, blob, 0, false, "compiled, in its exception handler: the frame's size");
+        rule->site = hs_method_site(hs, blob, "compiled, in its exception handler: the frame's size");
         return PU_OK;
     }
     hs->path.effects.count = 0;
@@ -140,7 +140,7 @@ static pu_reason resolve_native_wrapper(hs_resolver *hs, const pu_walk *walk, co
     else if (blob->frame_size <= 2 * HS_WORD && hs->path.last.flow == PU_FLOW_INDIRECT_JUMP)
         rule->site = hs_stub_site(hs, pu_names_text(hs->names, "method handle linker"), how);
     else
-        rule->site = hs_scope_site(hs, blob, 0, false, how);
+        rule->site = hs_method_site(hs, blob, how);
     return PU_OK;
 }
 
@@ -196,14 +196,14 @@ pu_reason hs_resolve_compiled(hs_resolver *hs, const pu_walk *walk, hs_blob *blo
         hs_make_custom(rule, HS_DEOPTIMIZED, (uint32_t)blob->orig_pc_offset);
         if (follows_call(hs, walk->pc)) {
             rule->detail[2] = (uint32_t)blob->frame_size;
-            rule->site = hs_scope_site(hs, blob, 0, false, "compiled, in its exception handler: the frame's size");
+            rule->site = hs_method_site(hs, blob, "compiled, in its exception handler: the frame's size");
         }
         return PU_OK;
     }
     uint32_t scope = walk->interrupted ? 0 : hs_scope_at(hs, blob, walk->pc);
     if (scope) {
         whole_frame(blob, rule);
-        rule->site = hs_scope_site(hs, blob, scope, false, "compiled, at a call: the frame's size");
+        rule->site = hs_call_site(hs, blob, scope, "compiled, at a call: the frame's size");
         return PU_OK;
     }
     bool in_stub_section = walk->pc - !walk->interrupted >= blob->stubs;

@@ -200,13 +200,18 @@ pu_reason hs_step_continuation(hs_resolver *hs, pu_walk *walk, const pu_rule *ru
     return reason == PU_TRUNCATED ? PU_HEAP_FRAMES : reason;
 }
 
-static pu_reason copy_chunk(const hs_resolver *hs, void *sample, chunk_frames frames) {
+/* The thread waits meanwhile, so this gives up as soon as the sample's copies are full. */
+static pu_reason copy_chunk(const hs_resolver *hs, void *context, chunk_frames frames) {
+    const pu_sample *sample = context;
     uint8_t bytes[COPY_BYTES];
-    pu_reason reason = PU_OK;
     (void)hs;
-    for (uint64_t at = frames.sp - 2 * HS_WORD; at < frames.end && reason == PU_OK; at += sizeof bytes)
-        reason = pu_sample_read(sample, at, bytes, PU_MIN(sizeof bytes, frames.end - at));
-    return reason;
+    for (uint64_t at = frames.sp - 2 * HS_WORD; at < frames.end; at += sizeof bytes) {
+        size_t before = sample->copies->size;
+        pu_sample_read(sample, at, bytes, PU_MIN(sizeof bytes, frames.end - at));
+        if (sample->copies->size == before)
+            return PU_TRUNCATED;
+    }
+    return PU_OK;
 }
 
 static bool in_continuation_code(const hs_resolver *hs, uint64_t pc) {

@@ -241,8 +241,9 @@ bool hs_read_text(hs_resolver *hs, uint64_t address, char *text, size_t capacity
 uint32_t hs_read_number(const hs_resolver *hs, pu_cursor *cursor);
 /* The scope of the record at exactly this pc, or 0. */
 uint32_t hs_scope_at(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
-/* The site for a scope. With scope 0, or one that is malformed, for the blob's method alone. */
-uint32_t hs_scope_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, bool approximate, const char *how);
+/* Sites: for the blob's method alone, for the scope of a call, and for the record nearest to a pc. */
+uint32_t hs_method_site(hs_resolver *hs, const hs_blob *blob, const char *how);
+uint32_t hs_call_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, const char *how);
 uint32_t hs_interrupted_site(hs_resolver *hs, const hs_blob *blob, uint64_t pc, const char *how);
 
 /* methods.c */

@@ -55,7 +55,8 @@ static void map_codelet(hs_resolver *hs, size_t start, size_t end, uint8_t flags
     }
 }
 
-static void map_codelets(hs_resolver *hs) {
+/* False if a description cannot be read: only that tells a method's entry from code inside a frame. */
+static bool map_codelets(hs_resolver *hs) {
     const pu_hotspot_interpreter_layout *layout = &hs->layout.interpreter;
     hs_interpreter *interpreter = &hs->interpreter;
     for (size_t at = 0, size; interpreter->size - at >= layout->codelet_header_size; at += size) {
@@ -64,11 +65,14 @@ static void map_codelets(hs_resolver *hs) {
         size = hs_field(header, layout->codelet_size);
         if (size < layout->codelet_header_size || size > interpreter->size - at)
             break;
-        hs_read_text(hs, hs_field(header, layout->codelet_description), description, sizeof description);
+        uint64_t description_at = hs_field(header, layout->codelet_description);
+        if (!hs_read_text(hs, description_at, description, sizeof description) && description_at)
+            return false;
         PU_PUSH(interpreter->codelets, {interpreter->start + at, interpreter->start + at + size,
                                         pu_names_text(hs->names, *description ? description : "Interpreter")});
         map_codelet(hs, at + layout->codelet_header_size, at + size, flags_of(description));
     }
+    return true;
 }
 
 bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob) {
@@ -86,7 +90,9 @@ bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob) {
         return false;
     interpreter->start = start;
     interpreter->size = size;
-    interpreter->states = pu_allocate(size);
-    map_codelets(hs);
-    return true;
+    interpreter->states = memset(pu_reallocate(interpreter->states, size), 0, size);
+    if (map_codelets(hs))
+        return true;
+    interpreter->size = interpreter->codelets.count = 0;
+    return false;
 }

@@ -82,11 +82,13 @@ static bool decode_scopes(hs_resolver *hs, const hs_blob *blob, uint32_t scope) 
     return method == blob->method;
 }
 
-uint32_t hs_scope_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, bool approximate, const char *how) {
+/* With no scope, or a malformed one, the site stands for the method `otherwise` alone. */
+static uint32_t scope_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, uint64_t otherwise, bool approximate,
+                           const char *how) {
     size_t first = hs->scopes.count;
     if (!decode_scopes(hs, blob, scope)) {
         hs->scopes.count = first;
-        PU_PUSH(hs->scopes, {blob->method, HS_NO_BCI});
+        PU_PUSH(hs->scopes, {otherwise, HS_NO_BCI});
         approximate = false;
     }
     return hs_java_site(hs, how,
@@ -97,12 +99,21 @@ uint32_t hs_scope_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, boo
                                      .approximate = approximate});
 }
 
+uint32_t hs_method_site(hs_resolver *hs, const hs_blob *blob, const char *how) {
+    return scope_site(hs, blob, 0, blob->method, false, how);
+}
+
+/* The method alone would hide the calls that were inlined into it. Method 0 has no name, so stacks end before it. */
+uint32_t hs_call_site(hs_resolver *hs, const hs_blob *blob, uint32_t scope, const char *how) {
+    return scope_site(hs, blob, scope, 0, false, how);
+}
+
 /* A record stands at the end of the code that it describes. Slow paths and handlers come after the last one. */
 uint32_t hs_interrupted_site(hs_resolver *hs, const hs_blob *blob, uint64_t pc, const char *how) {
     if (pc < blob->frame_complete || pc >= blob->stubs)
-        return hs_scope_site(hs, blob, 0, false, how);
+        return hs_method_site(hs, blob, how);
     bool everywhere = hs->layout.records_everywhere;
     size_t index = first_record_from(hs, blob, pc + everywhere);
     uint32_t scope = record_scope(hs, blob, index);
-    return hs_scope_site(hs, blob, scope, scope && !everywhere && record_pc(hs, blob, index) != pc, how);
+    return scope_site(hs, blob, scope, blob->method, scope && !everywhere && record_pc(hs, blob, index) != pc, how);
 }
