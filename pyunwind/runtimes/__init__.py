@@ -30,6 +30,10 @@ RUNTIMES = [
 ]
 
 
+def _warn(error: UnsupportedError) -> None:
+    warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=3)
+
+
 class Unwinder:
     """One address space: its modules, its runtimes and their walker."""
 
@@ -43,9 +47,13 @@ class Unwinder:
 
     def refresh(self) -> None:
         """Look for new runtimes in the known modules, and let the others look again."""
-        for runtime in self.runtimes:
-            runtime.see_modules(self.modules)
-            runtime.refresh()
+        for runtime in list(self.runtimes):
+            try:
+                runtime.see_modules(self.modules)
+                runtime.refresh()
+            except UnsupportedError as error:
+                self.runtimes.remove(runtime)
+                _warn(error)
         for known in list(self._unseen):
             module = self._find(known.marker)
             if module is None:
@@ -57,12 +65,12 @@ class Unwinder:
                 runtime.see_modules(self.modules)
                 self.runtimes.append(runtime)
             except UnsupportedError as error:
-                warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=2)
+                _warn(error)
 
     def _find(self, marker: str | Callable[[Module], bool]) -> Module | None:
         return self.modules.exporting(marker) if isinstance(marker, str) else next(filter(marker, self.modules), None)
 
     def thread_details(self) -> dict[int, ThreadDetails]:
-        """By thread id as we see it."""
+        """By thread id as we see it. Call `refresh` first."""
         inner = {tid: details for runtime in self.runtimes for tid, details in runtime.thread_details().items()}
         return {tid: inner[inner_tid] for tid, inner_tid in self.target.thread_ids().items() if inner_tid in inner}

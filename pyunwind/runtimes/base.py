@@ -31,7 +31,10 @@ class Runtime:
         """For a runtime that needs more than its own module. Called once it is made, and before each `refresh`."""
 
     def refresh(self) -> None:
-        """The target's mappings or threads have changed. A runtime that was still starting may be ready now."""
+        """The target's mappings or threads have changed. A runtime that was still starting may be ready now.
+
+        It may then raise UnsupportedError, as the constructor does, and is not asked again.
+        """
 
     def thread_details(self) -> dict[int, ThreadDetails]:
         """What the runtime knows about threads, by their id in the target's own PID namespace."""

@@ -32,7 +32,7 @@ class HotSpot(Runtime):
     def refresh(self) -> None:
         if self._resolver is not None:
             return
-        # A library that is still being loaded holds addresses that are not relocated yet.
+        # The data of a library that is still being loaded may not be mapped yet.
         with suppress(NotStartedError, ReadError):
             self._vm = VMStructs(self.target.memory, self.module)
             self._layout = describe(self._vm, self.module, self.target.arch.name)
@@ -55,7 +55,6 @@ class HotSpot(Runtime):
         lib.pu_hotspot_set_continuations(self._resolver, ffi.new("pu_hotspot_continuation_layout *", layout))
 
     def thread_details(self) -> dict[int, ThreadDetails]:
-        self.refresh()
         if self._resolver is not None:
             with suppress(UnsupportedError, ReadError):
                 return thread_details(self._objects)

@@ -69,7 +69,8 @@ class VMStructs:
         return self.memory.number(address)
 
     def _rows(self, table: str, columns: dict[str, str]) -> Iterator[tuple[int, ...]]:
-        start, stride = self._exported(f"gHotSpotVM{table}s"), self._exported(f"gHotSpotVM{table}EntryArrayStride")
+        # The stride is zero until the library is relocated and its tables are filled, so it is read first.
+        stride, start = self._exported(f"gHotSpotVM{table}EntryArrayStride"), self._exported(f"gHotSpotVM{table}s")
         if not start or not stride:
             raise NotStartedError
         layout = "<"
