@@ -1,13 +1,17 @@
 """Methods and compiled code die during a recording, and others take their addresses."""
 
+import os
 import re
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
 import pytest
 
+from tests.hotspot.test_dumps import parked
 from tests.support.build import java_command
-from tests.support.workloads import Workload, run_pyunwind
+from tests.support.workloads import ROOT, Workload, run_pyunwind
 
 VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
 
@@ -37,3 +41,21 @@ def test_a_frame_never_gets_the_name_of_another_method(version, redefine, tmp_pa
     with churning(version, *[f"-javaagent:{tmp_path / 'agent.jar'}"] * redefine) as workload:
         run_pyunwind("record", "-p", workload.pid, "-d", 2, "-r", 1000, "-o", tmp_path / "out.collapsed")
     assert len(check_victims((tmp_path / "out.collapsed").read_text())) >= 3
+
+
+REPLACE_A_LIBRARY_AND_LEAVE = """
+import gc, sys, pyunwind
+process = pyunwind.attach(int(sys.argv[1]))
+code = next(it for it in process.target.mappings() if "x" in it.permissions and it.path.endswith("libjava.so"))
+process.unwinder.modules.mapped(code._replace(inode=code.inode + 1, path="/another.so"))
+assert "libjava.so" not in [module.name for module in process.unwinder.modules]
+del process
+gc.collect()
+"""
+
+
+def test_a_library_that_goes_after_the_last_walk_touches_no_freed_memory():
+    scribbling = {**os.environ, "MALLOC_PERTURB_": "165", "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    with parked(17, threads=1) as workload:
+        command = [sys.executable, "-c", REPLACE_A_LIBRARY_AND_LEAVE, str(workload.pid)]
+        assert subprocess.run(command, cwd=ROOT, env=scribbling).returncode == 0
