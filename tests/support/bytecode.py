@@ -54,7 +54,7 @@ class CallGraph:
                 method, invokes, lines = None, [], []
                 if match := CLASS.match(text):
                     self.classes.add(holder := match[1])
-                elif text.startswith("  static {}"):
+                elif text.endswith(" static {};"):
                     method = "<clinit>"
                 elif match := METHOD.match(text):
                     method = "<init>" if match[1] == holder else match[1]
