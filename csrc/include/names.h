@@ -31,7 +31,6 @@ uint32_t pu_names_frame(pu_names *names, const pu_frame *frame);
 uint32_t pu_names_run(pu_names *names, const uint32_t *frames, size_t count);
 
 /* The pointers below hold until the next name is added. */
-size_t pu_names_string_count(const pu_names *names);
 const char *pu_names_string_at(const pu_names *names, uint32_t id, size_t *size);
 const pu_function *pu_names_functions(const pu_names *names, size_t *count);
 const pu_frame *pu_names_frames(const pu_names *names, size_t *count);

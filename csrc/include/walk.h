@@ -64,7 +64,7 @@ typedef struct {
 
 /* Running totals. Times are CPU time of the walking thread. */
 typedef struct {
-    uint64_t walk_ns, name_ns, misses, checks, retired;
+    uint64_t walk_ns, name_ns;
 } pu_walk_totals;
 
 /* `code_mask` clears the pointer authentication bits of a return address; it is all ones where there are none.

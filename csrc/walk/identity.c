@@ -104,7 +104,6 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
         return;
     identity->retired = true;
     PU_PUSH(walker->identities.to_forget, id);
-    walker->totals.retired++;
     pu_walker_restamp(walker);
 }
 
@@ -246,7 +245,6 @@ static void check(pu_walker *walker, const uint32_t *ids, size_t count) {
     if (!identities->reads.count)
         return;
     pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
-    walker->totals.checks += identities->reads.count;
     bool target_gone = is_target_gone(walker);
     const pu_read *read = identities->reads.items;
     for (size_t i = 0; i < count; i++) {

@@ -101,12 +101,10 @@ pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule) {
         pu_resolver *resolver = walker->ranked[i];
         *rule = (pu_rule){0};
         pu_reason reason = resolver->resolve ? resolver->resolve(resolver, walk, rule) : PU_UNKNOWN_CODE;
-        if (reason == PU_OK) {
+        if (reason == PU_OK)
             cached = pu_rule_add(resolver, key, rule);
-            walker->totals.misses++;
-        } else if (reason != PU_UNKNOWN_CODE) {
+        else if (reason != PU_UNKNOWN_CODE)
             return reason;
-        }
     }
     *rule = *cached;
     return PU_OK;

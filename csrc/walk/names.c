@@ -58,10 +58,6 @@ uint32_t pu_names_single(pu_names *names, const pu_function *function, pu_kind k
     return pu_names_run(names, &frame, 1);
 }
 
-size_t pu_names_string_count(const pu_names *names) {
-    return names->strings.ends.count;
-}
-
 const char *pu_names_string_at(const pu_names *names, uint32_t id, size_t *size) {
     return pu_interned(&names->strings, id, size);
 }
