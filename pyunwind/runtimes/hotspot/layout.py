@@ -1,5 +1,6 @@
 """Describes a JVM's code, methods and interpreter to the C resolver. A difference between JDKs is a probed field."""
 
+from itertools import pairwise
 from typing import Any
 
 from pyunwind._core import lib
@@ -60,6 +61,14 @@ def code_heap(vm: VMStructs, heap: int) -> Layout:
     }
 
 
+def code_heaps(vm: VMStructs) -> list[Layout]:
+    """The resolver counts on an address being in one heap only."""
+    heaps = [code_heap(vm, heap) for heap in code_heap_addresses(vm)]
+    if any(low["end"] > high["start"] for low, high in pairwise(sorted(heaps, key=lambda heap: heap["start"]))):
+        raise not_understood("code heaps that lie apart")
+    return heaps
+
+
 def debug_information(vm: VMStructs) -> Layout:
     scopes_in_immutable_data = vm.has("nmethod::_immutable_data")
     records = place(vm, "nmethod::_scopes_pcs_offset")
@@ -92,7 +101,7 @@ def debug_information(vm: VMStructs) -> Layout:
 
 
 def code_layout(vm: VMStructs) -> Layout:
-    heaps = [code_heap(vm, heap) for heap in code_heap_addresses(vm)]
+    heaps = code_heaps(vm)
     record_size = struct_size(vm, "PcDesc")
     deopt_names = (
         "CompiledMethod::_deopt_handler_begin",
