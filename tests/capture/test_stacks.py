@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 import pyunwind
-from tests.capture.support import dump, record, shares, states, task_files, wait_for_sleepers
+from tests.capture.support import dump, record, run, shares, states, task_files, wait_for_sleepers
 from tests.support.build import java_command
 from tests.support.workloads import Workload, wait_until
 
@@ -87,9 +87,9 @@ def test_a_target_under_a_debugger_is_sampled_by_perf_or_the_debugger_is_named()
         pid = int(task_files(tracer.pid, "children")[tracer.pid])
         (thread,), _ = dump(pid)
         lines = record("-p", pid, "-d", 0.5, "-r", 1000)
-        _, stderr = dump(pid, restrictions="no-perf")
+        refusal = run("record", pid, "-o", "-", "-f", "raw", restrictions="no-perf", status=1).stderr
     assert thread["frames"] and lines.total
-    assert stderr == "" or f"strace (pid {tracer.pid}) is tracing it" in stderr
+    assert f"strace (pid {tracer.pid}) is tracing it" in refusal
 
 
 def test_a_process_whose_first_thread_has_exited_is_whole():
