@@ -30,9 +30,11 @@ static bool read_calls(pu_v8 *v8, pu_v8_unit *unit) {
 }
 
 const pu_v8_call *pu_v8_call_at(const pu_v8_unit *unit, uint32_t offset) {
-    for (const pu_v8_call *call = unit->calls.items; call < unit->calls.items + unit->calls.count; call++)
+    for (size_t i = 0; i < unit->calls.count; i++) {
+        const pu_v8_call *call = &unit->calls.items[i];
         if (call->offset == (int32_t)offset || call->deoptimized_offset == (int32_t)offset)
             return call;
+    }
     return NULL;
 }
 

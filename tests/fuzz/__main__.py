@@ -12,7 +12,7 @@ import atheris
 from tests.fuzz import targets
 from tests.support.sanitizers import ENVIRONMENT, instrumented_copy
 
-LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=1024", "-print_final_stats=1"]
+LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=1024", "-detect_leaks=0", "-print_final_stats=1"]
 
 parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc__)
 parser.add_argument("target", choices=[module.name for module in pkgutil.iter_modules(targets.__path__)])

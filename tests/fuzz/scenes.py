@@ -1,6 +1,7 @@
 """Single register sets out of the committed snapshots, with the bytes that their walks read."""
 
 import re
+from array import array
 from functools import cache
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ class Scene(NamedTuple):
     thread: object
     addresses: list[int]
     """Every byte that a cold walk reads from the process's memory, apart from the runtimes' set-up."""
-    set_up: list[int]
+    set_up: array
 
     def walk(self, unwinder, sample=None):
         return walk_saved(unwinder, [sample or self.thread.sample], self.snapshot.moments[0].held)[0]
@@ -67,7 +68,7 @@ def numbered_scene(number):
     unwinder = Unwinder(target)
     set_up = asked_for(target.memory)
     scene.walk(unwinder)
-    return scene._replace(addresses=sorted(asked_for(target.memory) - set_up), set_up=sorted(set_up))
+    return scene._replace(addresses=sorted(asked_for(target.memory) - set_up), set_up=array("Q", sorted(set_up)))
 
 
 def seed_scripts():
