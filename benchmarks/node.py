@@ -138,7 +138,7 @@ def compare(own, nodes, details):
         tops = [[function for function, _ in it.most_common(count)] for it in (ours, theirs)]
         widest = max({*tops[0], *tops[1]}, key=lambda function: abs(ours[function] - theirs[function]))
         yield (
-            f"--cpu-prof, {time} time: {len(set(tops[0]) & set(tops[1]))} of the top {count} agree; "
+            f"--cpu-prof, {time} time: {len(set(tops[0]) & set(tops[1]))} of the top {min(map(len, tops))} agree; "
             f"widest gap {widest[0]}, {ours[widest]:.1%} against {theirs[widest]:.1%}"
         )
         for function in tops[0][:details] if depth else ():
