@@ -3,10 +3,11 @@
  * A unit's witnesses show that it is still where it was loaded. They cannot show that it was there already when an
  * older sample was taken. So a unit starts on probation, during which each frame's own closure must name the same
  * function. Code from `eval` and its like stays on probation, since its successor often looks just like it. */
+#include "base/clock.h"
 #include "memory/memory.h"
 #include "v8/v8.h"
 
-/* A sample may have been taken while the batch before its own was being walked. */
+/* Samples from different sources may be a batch out of order. */
 enum { PROBATION_BATCHES = 2 };
 enum { CHURN_BATCHES = 16 };
 
@@ -61,6 +62,7 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
                                                             (uint64_t)script->id << 32, PU_V8_WORD};
     unit->identity = pu_identity_create(&v8->base, PU_CHECK_EVERY_BATCH, witnesses->items, witnesses->count, unit);
     unit->loaded = v8->batch;
+    unit->loaded_ns = pu_clock_ns(CLOCK_MONOTONIC);
     pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);
     if (unit->tier == PU_V8_INTERPRETED)
         pu_map_put(&v8->bytecode, unit->text.start, (uintptr_t)unit);
@@ -148,7 +150,8 @@ bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer
 }
 
 bool pu_v8_is_on_probation(const pu_v8 *v8, const pu_v8_unit *unit) {
-    return unit->function.shared && (unit->function.script.is_transient || is_recent(v8, unit->loaded));
+    return unit->function.shared &&
+           (unit->function.script.is_transient || !unit->proven || is_recent(v8, unit->proven));
 }
 
 static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t pointer) {
@@ -181,6 +184,12 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
     bool confirmed = false;
     for (size_t i = 0; i < found.count && !confirmed; i++)
         confirmed = has_function(v8, unit, found.items[i]);
+    /* A backlog takes many batches, so probation lasts until the samples have caught up with the unit. */
+    bool is_current = !walk->sample->time_ns || walk->sample->time_ns >= unit->loaded_ns;
+    if (!is_current)
+        unit->proven = 0;
+    else if (confirmed && !unit->proven)
+        unit->proven = v8->batch;
     if (unit->seen != v8->batch) {
         unit->seen_before = unit->seen;
         unit->seen = v8->batch;
@@ -188,5 +197,5 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
     if (is_doubtful && !walk->sample->held)
         return false;
     /* An epilogue has no closure left to compare. */
-    return confirmed || (!has_frame && !is_churning(v8));
+    return confirmed || (!has_frame && is_current && !is_churning(v8));
 }

@@ -45,6 +45,9 @@ typedef struct {
      * `pointer` led to its function. */
     uint32_t loaded, seen, seen_before, confirmed;
     uint64_t pointer;
+    uint64_t loaded_ns;
+    /* The batch since which every sample of it was taken after it was loaded, or 0. */
+    uint32_t proven;
 
     pu_v8_positions positions;
     PU_VECTOR(pu_v8_call) calls;
