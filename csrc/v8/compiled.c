@@ -111,7 +111,7 @@ pu_reason pu_v8_step_baseline_prologue(pu_v8 *v8, pu_walk *walk, const pu_rule *
     pu_v8_unit *unit = owner_of(v8, caller);
     if (!unit || unit->tier != PU_V8_BASELINE)
         return PU_BAD_FRAME;
-    if (!pu_v8_confirm(v8, unit, walk, true))
+    if (!pu_v8_confirm(v8, unit, walk, false))
         return PU_CODE_CHANGED;
     pu_walk_emit(walk, caller->site);
     return pu_v8_leave_future_frame(&future, walk);

@@ -124,13 +124,14 @@ static void add_slot(const pu_walk *walk, int slot, size_t field, pointers *foun
  * The closure is in the frame or, until it has been pushed, in a register. If the scavenger has moved it since, only
  * its map is overwritten until the space is used again. Unoptimized frames also hold a feedback vector, which is never
  * young, once the function has run for a while. */
-static pointers find_pointers(const pu_v8 *v8, const pu_walk *walk, bool is_optimized) {
+static pointers find_pointers(const pu_v8 *v8, const pu_walk *walk, bool is_optimized, bool has_frame) {
     enum { SHARED_IN_FEEDBACK = 24 };
     const pu_registers *registers = &walk->sample->registers;
     const uint8_t in_closure = v8->layout.offsets.closure_shared, closure = v8->layout.closure_register;
     pointers found = {.count = 0};
     add_slot(walk, PU_V8_CLOSURE, in_closure, &found);
-    if (walk->entries->count - walk->first_entry <= 1 && registers->known >> closure & 1 &&
+    /* Once there is a frame, the register may hold the closure that is about to be called. */
+    if (!has_frame && walk->entries->count - walk->first_entry <= 1 && registers->known >> closure & 1 &&
         pu_v8_is_pointer(registers->values[closure]))
         found.items[found.count++] = registers->values[closure] - PU_V8_TAG + in_closure;
     if (!is_optimized)
@@ -140,7 +141,7 @@ static pointers find_pointers(const pu_v8 *v8, const pu_walk *walk, bool is_opti
 
 bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
                                 pu_v8_object *bytecode) {
-    const pointers found = find_pointers(v8, walk, false);
+    const pointers found = find_pointers(v8, walk, false, false);
     uint64_t shared;
     for (size_t i = 0; i < found.count; i++)
         if (pu_memory_word(v8->heap.memory, found.items[i], &shared) &&
@@ -180,7 +181,7 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
     /* Where transient code comes and goes within a batch, closures reuse their addresses in step with it. */
     const pu_v8_script *script = &unit->function.script;
     bool is_doubtful = script->is_transient && is_churning(v8) && is_recent(v8, script->loaded);
-    const pointers found = find_pointers(v8, walk, unit->tier > PU_V8_BASELINE);
+    const pointers found = find_pointers(v8, walk, unit->tier > PU_V8_BASELINE, has_frame);
     bool confirmed = false;
     for (size_t i = 0; i < found.count && !confirmed; i++)
         confirmed = has_function(v8, unit, found.items[i]);
