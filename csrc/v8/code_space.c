@@ -88,6 +88,16 @@ bool pu_v8_is_in_code_space(const pu_v8 *v8, uint64_t address) {
     return pu_map_get(&v8->chunks, address & -(uint64_t)CHUNK) == HOLDS_V8_CODE;
 }
 
+/* A chunk may be emptied before any code in it was seen. Its frames must not pass as another compiler's, which never
+ * start with a context and a closure. */
+static bool is_js_frame(const pu_walk *walk) {
+    uint64_t context, closure;
+    return pu_walk_knows(walk, walk->arch->fp) &&
+           pu_sample_word(walk->sample, walk->fp + (uint64_t)PU_V8_CONTEXT, &context) == PU_OK &&
+           pu_sample_word(walk->sample, walk->fp + (uint64_t)PU_V8_CLOSURE, &closure) == PU_OK &&
+           pu_v8_is_pointer(context) && pu_v8_is_pointer(closure);
+}
+
 pu_reason pu_v8_find_code(pu_v8 *v8, const pu_walk *walk, pu_v8_unit **unit) {
     if ((*unit = pu_v8_known_code(v8, walk->pc)))
         return PU_OK;
@@ -105,7 +115,7 @@ pu_reason pu_v8_find_code(pu_v8 *v8, const pu_walk *walk, pu_v8_unit **unit) {
         }
     }
     if (holds)
-        return holds == HOLDS_V8_CODE ? PU_CODE_CHANGED : PU_UNKNOWN_CODE;
+        return holds == HOLDS_V8_CODE || is_js_frame(walk) ? PU_CODE_CHANGED : PU_UNKNOWN_CODE;
     note_chunk(v8, chunk, HOLDS_OTHER_CODE);
     return pu_ask(v8->heap_half, PU_V8_WANTS_BUILTIN_COPIES, 0);
 }
