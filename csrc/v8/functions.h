@@ -21,8 +21,8 @@ typedef struct {
     uint32_t lines;
     int32_t line_offset, id;
     uint64_t pointer;
-    /* The batch in which it was first read. */
-    uint32_t loaded;
+    /* When it was first read. */
+    uint64_t loaded_ns;
     /* It came from no file, but from `eval` or its like, so it may soon be gone and another take its place. */
     bool is_transient;
 } pu_v8_script;
@@ -54,7 +54,6 @@ typedef struct {
 typedef struct {
     pu_v8_heap *heap;
     pu_names *names;
-    uint32_t batch;
     /* Line starts and bytecode positions. Equal tables are kept once, so evaluating a text again costs no memory. */
     pu_interner tables;
     /* By address, to an index plus one. An entry is compared with the object before each use. */

@@ -68,7 +68,6 @@ static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
         mark = mark * 31 + samples[i].registers.pc + samples[i].registers.values[0];
     v8->batch += mark != v8->batch_mark || !v8->batch;
     v8->batch_mark = mark;
-    v8->functions.batch = v8->batch;
 }
 
 static void release(pu_resolver *self) {

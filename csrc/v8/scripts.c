@@ -1,4 +1,5 @@
 /* Scripts and their lines. V8 builds its own table of lines only on demand, so they are counted in the source. */
+#include "base/clock.h"
 #include "v8/functions.h"
 
 enum { MAX_SOURCE_CHARACTERS = 1 << 29, MAX_LINES = 1 << 24 };
@@ -90,7 +91,8 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
         pu_v8_word(&object, at->script_name) != now.name)
         return false;
     now.script.is_transient = !is_a_file(functions->names, now.script.file);
-    now.script.loaded = known && known->script.id == now.script.id ? known->script.loaded : functions->batch;
+    now.script.loaded_ns =
+        known && known->script.id == now.script.id ? known->script.loaded_ns : pu_clock_ns(CLOCK_MONOTONIC);
     if (known) {
         *known = now;
     } else {

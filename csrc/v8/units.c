@@ -9,7 +9,6 @@
 
 /* Samples from different sources may be a batch out of order. */
 enum { PROBATION_BATCHES = 2 };
-enum { CHURN_BATCHES = 16 };
 
 void pu_v8_witness_words(pu_v8_witnesses *witnesses, uint64_t address, const uint8_t *bytes, size_t size) {
     for (size_t at = 0; at + PU_V8_WORD <= size && witnesses->count < PU_COUNT(witnesses->items) - 1; at += PU_V8_WORD)
@@ -61,7 +60,6 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
         witnesses->items[witnesses->count++] = (pu_witness){script->pointer - PU_V8_TAG + v8->layout.offsets.script_id,
                                                             (uint64_t)script->id << 32, PU_V8_WORD};
     unit->identity = pu_identity_create(&v8->base, PU_CHECK_EVERY_BATCH, witnesses->items, witnesses->count, unit);
-    unit->loaded = v8->batch;
     unit->loaded_ns = pu_clock_ns(CLOCK_MONOTONIC);
     pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);
     if (unit->tier == PU_V8_INTERPRETED)
@@ -86,10 +84,6 @@ static bool is_recent(const pu_v8 *v8, uint32_t batch) {
     return v8->batch - batch < PROBATION_BATCHES;
 }
 
-static bool is_churning(const pu_v8 *v8) {
-    return v8->churned && v8->batch - v8->churned <= CHURN_BATCHES;
-}
-
 void pu_v8_forget(pu_resolver *self, void *subject) {
     pu_v8 *v8 = (pu_v8 *)self;
     pu_v8_unit *unit = subject;
@@ -98,10 +92,6 @@ void pu_v8_forget(pu_resolver *self, void *subject) {
         unfile_code(v8, index - 1);
     if (pu_map_get(&v8->bytecode, unit->text.start) == (uintptr_t)unit)
         pu_map_remove(&v8->bytecode, unit->text.start);
-    /* Being seen in this batch is what exposed it, so only an earlier sighting says how long ago it lived. */
-    uint32_t alive = unit->seen == v8->batch && unit->loaded != v8->batch ? unit->seen_before : unit->seen;
-    if (unit->function.script.is_transient && alive && v8->batch - alive <= CHURN_BATCHES)
-        v8->churned = v8->batch;
     pu_map_remove(&v8->units, unit->identity);
     pu_v8_clear_unit(unit);
     free(unit);
@@ -178,9 +168,10 @@ static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t pointer) {
 bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_frame) {
     if (!pu_v8_is_on_probation(v8, unit))
         return true;
-    /* Where transient code comes and goes within a batch, closures reuse their addresses in step with it. */
+    /* The closures of transient code reuse their addresses in step with it, so they cannot vouch for an older sample.
+     */
     const pu_v8_script *script = &unit->function.script;
-    bool is_doubtful = script->is_transient && is_churning(v8) && is_recent(v8, script->loaded);
+    bool is_doubtful = script->is_transient && walk->sample->time_ns && walk->sample->time_ns < script->loaded_ns;
     const pointers found = find_pointers(v8, walk, unit->tier > PU_V8_BASELINE, has_frame);
     bool confirmed = false;
     for (size_t i = 0; i < found.count && !confirmed; i++)
@@ -191,12 +182,8 @@ bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_fr
         unit->proven = 0;
     else if (confirmed && !unit->proven)
         unit->proven = v8->batch;
-    if (unit->seen != v8->batch) {
-        unit->seen_before = unit->seen;
-        unit->seen = v8->batch;
-    }
     if (is_doubtful && !walk->sample->held)
         return false;
     /* An epilogue has no closure left to compare. */
-    return confirmed || (!has_frame && is_current && !is_churning(v8));
+    return confirmed || (!has_frame && is_current);
 }

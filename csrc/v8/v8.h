@@ -41,9 +41,8 @@ typedef struct {
     pu_v8_text text;
     pu_v8_function function;
 
-    /* The batches in which it was loaded, the last two that had a frame of it, and the last in which the word at
-     * `pointer` led to its function. */
-    uint32_t loaded, seen, seen_before, confirmed;
+    /* The last batch in which the word at `pointer` led to its function. */
+    uint32_t confirmed;
     uint64_t pointer;
     uint64_t loaded_ns;
     /* The batch since which every sample of it was taken after it was loaded, or 0. */
@@ -98,8 +97,6 @@ typedef struct {
     /* Counts batches, but not the rounds in which one is walked again. */
     uint32_t batch;
     uint64_t batch_mark;
-    /* The last batch in which transient code was seen to have been replaced soon after it ran. */
-    uint32_t churned;
     pu_v8_bytes scratch;
 } pu_v8;
 
