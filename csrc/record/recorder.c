@@ -122,6 +122,9 @@ void pu_recorder_finish(pu_recorder *recorder) {
     recorder->status.end_ns = pu_now_ns();
     if (!recorder->options.wall)
         pu_ledger_balance(recorder, recorder->status.end_ns);
+    else if (!recorder->ticks)
+        /* Attaching has taken all of a short recording. */
+        pu_tick(recorder, recorder->status.end_ns);
     if (recorder->perf) {
         pu_sources_close(recorder);
         pu_sources_read(recorder);

@@ -78,7 +78,23 @@ void pu_task_retry(const pu_recorder *recorder, const pu_pending *pending) {
         task->sampled_ns -= (int64_t)(pending->weight * (double)recorder->options.period_ns);
 }
 
-static pu_capture *capture_blocked(const pu_task *task) {
+/* Outside a system call procfs gives only sp and pc. A thread that a signal has stopped there gives all its registers
+ * to a stop, and stays stopped. */
+static void complete_registers(pu_recorder *recorder, pu_capture *capture) {
+    if (capture->state != PU_COPIED_BLOCKED || __builtin_popcount(capture->sample.registers.known) > 1 ||
+        !recorder->options.may_stop)
+        return;
+    pu_capture stopped = {.pid = capture->pid, .tid = capture->tid, .walker = capture->walker, .limit = capture->limit};
+    pu_stopper_capture(recorder->stopper, &(pu_capture *){&stopped}, 1, STOP_TIMEOUT_MS);
+    if (stopped.state != PU_COPIED_RUNNING)
+        return;
+    pu_capture_release(capture);
+    *capture = stopped;
+    capture->state = PU_COPIED_BLOCKED;
+    recorder->status.stops++;
+}
+
+static pu_capture *capture_blocked(pu_recorder *recorder, const pu_task *task) {
     pu_capture *capture = pu_allocate(sizeof *capture);
     *capture = (pu_capture){.pid = task->process->pid,
                             .tid = task->tid,
@@ -88,6 +104,7 @@ static pu_capture *capture_blocked(const pu_task *task) {
                             .state = PU_THREAD_DENIED};
     if (capture->walker)
         pu_capture_blocked(capture);
+    complete_registers(recorder, capture);
     return capture;
 }
 
@@ -106,7 +123,7 @@ static bool tick_wall(pu_recorder *recorder, pu_task *task, uint32_t ticks, uint
     recorder->status.lost += ticks - fresh_ticks;
     fresh_ticks += task->retried_ticks;
     task->retried_ticks = 0;
-    pu_capture *capture = capture_blocked(task);
+    pu_capture *capture = capture_blocked(recorder, task);
     task->may_have_run = false;
     task->is_idle = capture->state == PU_COPIED_BLOCKED;
     if (task->is_idle) {
