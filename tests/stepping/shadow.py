@@ -63,12 +63,15 @@ class Shadow:
         del self.entries[count:]
         self.changes += 1
 
-    def _lose_track(self, sp):
-        """Control went somewhere that no call explains. The youngest caller may be running again."""
+    def _lose_track(self, sp, slack=16):
+        """Control went somewhere that no call explains. The youngest caller may be running again.
+
+        If it goes by fp, an adapter may have left sp up to `slack` below where it was at the call.
+        """
         while self.entries[-1].limit < sp and len(self.entries) > 1:
             self.entries.pop()
         index, call = self._youngest_call()
-        if call and (call is self.entries[-1] or call.sp <= sp + 16):
+        if call and (call is self.entries[-1] or call.sp <= sp + (slack if call.limit != call.sp else 16)):
             self._cut(index)
             self._push(Gap(call.limit, call.name if call.sp >= sp and call.name in self._java_names else None))
 
@@ -99,7 +102,7 @@ class Shadow:
         elif pc in self._results or (
             type(top) is Call and sp >= top.sp and machine.pending_return(registers, self.word) != (top.pc, sp)
         ):
-            self._lose_track(sp)
+            self._lose_track(sp, ADAPTER_SLACK if pc in self._results else 16)
 
     def _return(self, registers, stack):
         pc, sp, top = registers[self.machine.pc], registers[self.machine.sp], self.entries[-1]
@@ -112,7 +115,7 @@ class Shadow:
         leaves_function = stack.complete and frames[0].kind in (Kind.NATIVE, Kind.COMPILED)
         if leaves_function and all(frame.pc != pc and frame.sp != sp for frame in frames):
             self._unexpected_return = pc
-        self._lose_track(sp)
+        self._lose_track(sp, ADAPTER_SLACK if call and call.pc == pc else 16)
         self.changes += 1
 
     def follow(self, previous, instruction, registers, stack):

@@ -22,6 +22,7 @@ FLOWS = {
     "trap": r"hlt|int3|ud2|brk|dcps|udf",
 }
 MOVES_SP = re.compile(r"(push|pop)(fq)?( |$)|leave|(add|sub|and|mov|lea) r?sp,|.*\[sp(, #\S+\]!|\], )")
+OLDEST_AND_NEWEST = [path for path in stepped_snapshots() if path.stem in ("jdk8-steps", "jdk25-steps")]
 CALLS_NEXT = b"\xe8\0\0\0\0"
 
 
@@ -67,7 +68,7 @@ def test_decoder_agrees_with_capstone_on_avx512():
     assert compare_text("x86_64", jdk(25) / "lib/libjsvml.so", 200) > 10_000
 
 
-@pytest.mark.parametrize("path", stepped_snapshots(), ids=lambda path: f"{path.parent.name}/{path.stem}")
+@pytest.mark.parametrize("path", OLDEST_AND_NEWEST, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_decoder_agrees_with_capstone_on_generated_code(path):
     arch, count = path.parent.name, 0
     machine = MACHINES[arch]

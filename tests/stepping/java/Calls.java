@@ -105,7 +105,12 @@ public class Calls implements Driver.Workload, Natives.Callback {
         return Natives.add(n, 1) + (int) Natives.many(n, 2, 3, SHAPES, 5, 6, 7, null, 9, 10, 11, 12);
     }
 
+    /** The harness mostly runs over the native code that leads here, so the way back is marked too. */
     public int onUpcall(int n) {
+        if (n < 0) {
+            Natives.mark(Driver.END);
+            Natives.mark(Driver.BEGIN);
+        }
         return farLeaf(n);
     }
 
