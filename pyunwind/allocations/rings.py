@@ -52,7 +52,8 @@ class HookedProcess:
                 socket.send_fds(connection, [b"!"], [file.fileno()], socket.MSG_NOSIGNAL)
 
     def _hold_if_needed(self) -> None:
-        if any(runtime.keeps_frames_on_heap for runtime in self.unwinder.runtimes):
+        # A burst of allocations is what sets off a collection, which would cut all its stacks that still wait.
+        if any(runtime.keeps_frames_on_heap or runtime.moves_functions for runtime in self.unwinder.runtimes):
             lib.pu_ring_hold(self._reader)
 
     @property

@@ -19,6 +19,8 @@ class Runtime:
     that it does not understand; the user is told once and still gets native frames.
     """
 
+    moves_functions = False
+    """Whether its collector moves what its frames are named by."""
     keeps_frames_on_heap = False
     """Whether its frames can only ever be read from a thread that is held still."""
 

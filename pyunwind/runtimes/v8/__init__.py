@@ -19,6 +19,8 @@ LARGEST_PAGE = 65536
 
 
 class V8(Runtime):
+    moves_functions = True
+
     def __init__(self, target: Target, module: Module, walker: Walker) -> None:
         super().__init__(target, module, walker)
         self._layout = describe(target, module)
