@@ -33,7 +33,8 @@ def javac(version):
         with zipfile.ZipFile(jdk(version) / ("lib/src.zip" if version > 8 else "src.zip")) as sources:
             sources.extractall(folder, [n for n in sources.namelist() if (folder / n).parent == base / "java/util"])
     (folder / "classes").mkdir(exist_ok=True)
-    options = ["-nowarn", "-d", folder / "classes", *["--patch-module", f"java.base={base}"] * (version > 8)]
+    own_classes = ["--patch-module", f"java.base={base}"] if version > 8 else ["-XDignore.symbol.file"]
+    options = ["-nowarn", "-d", folder / "classes", *own_classes]
     # Before JDK 9 the compiler is not among the JDK's own classes.
     classes = class_path(compile_java(PROGRAMS / "Compile.java"), jdk(version) / "lib/tools.jar")
     return Program(classes, ["Compile", *options, *sorted(base.glob("java/util/*.java"))])
