@@ -90,6 +90,9 @@ uint32_t pu_walker_site_run(const pu_walker *walker, uint32_t site);
 
 pu_walk_totals *pu_walker_totals(pu_walker *walker);
 
+/* Whether the target has begun to free code since the last batch, so that waiting samples should be walked now. */
+bool pu_walker_sees_code_dying(pu_walker *walker);
+
 /* How long a sample may wait for its walk, given how code comes and goes in this process. */
 uint64_t pu_walker_patience_ns(const pu_walker *walker);
 

@@ -15,6 +15,8 @@ static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 100 * PU_M
 static const uint64_t LIFE_PER_WAIT = 100, LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS;
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
+/* During a long wait, the target is asked this often whether it has begun to free code. */
+static const uint64_t NAP_NS = 20 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
 
 uint64_t pu_now_ns(void) {
@@ -63,15 +65,32 @@ static uint64_t longest_sleep_ns(const pu_recorder *recorder, uint64_t now_ns) {
     return PU_MAX(wait_ns, SHORTEST_WAIT_NS);
 }
 
+/* False if it was woken early. */
+static bool nap(pu_recorder *recorder, uint64_t until_ns) {
+    const uint64_t now_ns = pu_now_ns();
+    struct timespec timeout = pu_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
+    eventfd_t ignored;
+    const int ready = ppoll(&(struct pollfd){.fd = recorder->wake_fd, .events = POLLIN}, 1, &timeout, NULL);
+    if (ready > 0)
+        eventfd_read(recorder->wake_fd, &ignored);
+    return !ready;
+}
+
+static bool is_code_dying(pu_recorder *recorder) {
+    PU_EACH (process, recorder->processes)
+        if ((*process)->walker && pu_walker_sees_code_dying((*process)->walker))
+            return true;
+    return false;
+}
+
 static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {
     const uint64_t now_ns = pu_now_ns();
     until_ns = PU_MIN(until_ns, now_ns + longest_sleep_ns(recorder, now_ns));
     if (pu_needs_ticks(recorder))
         until_ns = PU_MIN(until_ns, recorder->next_tick_ns);
-    struct timespec timeout = pu_timespec(until_ns > now_ns ? until_ns - now_ns : 0);
-    eventfd_t ignored;
-    if (ppoll(&(struct pollfd){.fd = recorder->wake_fd, .events = POLLIN}, 1, &timeout, NULL) > 0)
-        eventfd_read(recorder->wake_fd, &ignored);
+    for (uint64_t nap_end_ns = now_ns + NAP_NS; nap(recorder, PU_MIN(nap_end_ns, until_ns)); nap_end_ns += NAP_NS)
+        if (nap_end_ns >= until_ns || is_code_dying(recorder))
+            return;
 }
 
 static void work(pu_recorder *recorder) {

@@ -158,14 +158,12 @@ void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
         pu_walker_restamp(walker);
 }
 
-/* Whether code that ran in this batch's samples could have been freed by now. */
-static bool may_have_died(pu_walker *walker) {
+bool pu_identities_have_moved(pu_walker *walker) {
     uint64_t values[MAX_EPOCHS];
-    bool moved[MAX_EPOCHS], any_moved = walker->identities.any_moved;
-    if (!any_moved)
-        find_moved(walker, values, moved);
-    for (size_t i = FIRST_COUNTED_EPOCH; !any_moved && i < walker->identities.epochs.count; i++)
-        any_moved = moved[i];
+    bool moved[MAX_EPOCHS], any_moved = false;
+    find_moved(walker, values, moved);
+    for (size_t i = FIRST_COUNTED_EPOCH; i < walker->identities.epochs.count; i++)
+        any_moved |= moved[i];
     return any_moved;
 }
 
@@ -272,7 +270,7 @@ bool pu_identities_check(pu_walker *walker) {
         pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
         if (identity->need == PU_CHECK_IF_MOVED && !has_looked) {
             has_looked = true;
-            moved = may_have_died(walker);
+            moved = identities->any_moved || pu_identities_have_moved(walker);
         }
         if (identity->need == PU_CHECK || (identity->need == PU_CHECK_IF_MOVED && moved))
             identities->to_check.items[count++] = identities->to_check.items[i];

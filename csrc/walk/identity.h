@@ -78,6 +78,8 @@ typedef struct {
 void pu_identities_init(pu_identities *identities);
 /* Reads the counters, and makes the rules of every epoch that has moved report their next use. */
 void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns);
+/* Whether any counter has moved since the last batch began. */
+bool pu_identities_have_moved(pu_walker *walker);
 /* Checks those that were used. False if any was retired. */
 bool pu_identities_check(pu_walker *walker);
 /* Calls `forget` for those that were retired since the last check. */

@@ -78,6 +78,13 @@ pu_walk_totals *pu_walker_totals(pu_walker *walker) {
     return &walker->totals;
 }
 
+bool pu_walker_sees_code_dying(pu_walker *walker) {
+    uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    bool moved = pu_identities_have_moved(walker);
+    walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
+    return moved;
+}
+
 uint64_t pu_walker_patience_ns(const pu_walker *walker) {
     if (walker->wants_haste || pu_clock_ns(CLOCK_MONOTONIC) < walker->haste_until_ns)
         return 0;
