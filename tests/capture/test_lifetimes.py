@@ -58,10 +58,11 @@ def test_children_from_before_the_recording_are_followed(restrictions):
 
 def test_attaching_at_any_moment_of_a_short_life_is_right_or_says_that_it_has_gone():
     moments = random.Random(1)
-    command = [twin("-Dmajor=wrong_after"), "then_exec", 8000, twin("-Dminor=wrong_before"), "brief", 8000]
+    command = [twin("-Dmajor=wrong_after"), "then_exec", 8000, twin("-Dminor=wrong_before"), "brief"]
     names = set()
-    for turn in range(40):
-        with Workload(command, ready=None) as target:
+    # On a busy machine every short life may be over before we attach, so the last two are longer.
+    for turn, microseconds in enumerate([8000] * 40 + [1_000_000] * 2):
+        with Workload([*command, microseconds], ready=None) as target:
             time.sleep(moments.uniform(0, 0.02))
             try:
                 with pyunwind.attach(target.pid) as process:
