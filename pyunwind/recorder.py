@@ -7,8 +7,8 @@ import threading
 import time
 import warnings
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
+from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyunwind._core import ffi, lib
@@ -154,13 +154,13 @@ class Recorder:
 
     def _in_turn(self, function: Callable[[], T]) -> T:
         """Call a function between two batches."""
-        future: Future[T] = Future()
+        outcome: SimpleQueue[T | BaseException] = SimpleQueue()
 
         def errand() -> None:
             try:
-                future.set_result(function())
+                outcome.put(function())
             except BaseException as error:
-                future.set_exception(error)
+                outcome.put(error)
 
         with self._errands_lock:
             if self._finished.is_set():
@@ -168,7 +168,9 @@ class Recorder:
             else:
                 self._errands.append(errand)
                 lib.pu_recorder_interrupt(self._recorder)
-        return future.result()
+        if isinstance(result := outcome.get(), BaseException):
+            raise result
+        return result
 
     def _store_threads(self) -> Any:
         count = ffi.new("size_t *")

@@ -73,7 +73,7 @@ class SnapshotWriter:
         warm, cold = warm or Unwinder(self._source), self.unwinder
         details = describe_threads(warm)
         lib.pu_walker_copy_for_cold_walk(warm.walker.pointer, True)
-        captured = capture_threads(warm, list(details), nonblocking)
+        captured = capture_threads(warm, list(details), nonblocking, with_samples=True)
         lib.pu_walker_copy_for_cold_walk(warm.walker.pointer, False)
         threads = [
             SavedThread(*details[tid], sample or Sample(tid, {}), stack)

@@ -18,11 +18,11 @@ def describe_threads(unwinder: Unwinder) -> dict[int, ThreadDetails]:
     return {tid: details.get(tid) or ThreadDetails(target.thread_name(tid)) for tid in sorted(target.thread_ids())}
 
 
-def capture_threads(unwinder: Unwinder, tids: list[int], nonblocking: bool) -> Captured:
+def capture_threads(unwinder: Unwinder, tids: list[int], nonblocking: bool, with_samples: bool = False) -> Captured:
     """Threads that have exited are left out."""
     target = unwinder.target
     if not isinstance(target, FrozenTarget):
-        return capture_stacks(unwinder, tids, nonblocking)
+        return capture_stacks(unwinder, tids, nonblocking, with_samples)
     samples = [Sample(tid, target.registers[tid]) for tid in tids if tid in target.registers]
     stacks = walk_samples(unwinder.walker, samples, target.memory)
     return {sample.tid: (stack, sample) for sample, stack in zip(samples, stacks, strict=True)}

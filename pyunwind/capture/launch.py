@@ -1,7 +1,6 @@
 """Starts a command for a recording, held back until the recorder is ready."""
 
 import os
-import shutil
 import signal
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -27,6 +26,8 @@ class Launched:
 
     def __init__(self, command: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
         """`variables` are added to its environment."""
+        import shutil
+
         self.name = os.path.basename(command[0])
         if not shutil.which(command[0]):
             raise Error(f"cannot run {command[0]}: there is no such executable file; check its name and PATH")

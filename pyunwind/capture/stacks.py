@@ -104,9 +104,9 @@ class Capturer:
 
 
 def capture_stacks(
-    unwinder: Unwinder, tids: Iterable[int], nonblocking: bool = False
+    unwinder: Unwinder, tids: Iterable[int], nonblocking: bool, with_samples: bool
 ) -> dict[int, tuple[Stack, Sample | None]]:
-    """Each thread's stack, with the sample that gives it, if there is one. Exited threads are left out.
+    """Each thread's stack, and `with_samples` the sample that gives it, if any. Exited threads are left out.
 
     Blocked threads are read from procfs and never woken. Running ones are stopped briefly; with
     `nonblocking`, or if that is refused, perf samples them.
@@ -122,7 +122,10 @@ def capture_stacks(
     if in_state(threads, lib.PU_THREAD_DENIED):
         warn_of_refused_stops(unwinder.target.pid)
     return {
-        thread.pointer.tid: (thread.stack, plain_sample(walker, thread.pointer.sample) if thread.is_copied else None)
+        thread.pointer.tid: (
+            thread.stack,
+            plain_sample(walker, thread.pointer.sample) if with_samples and thread.is_copied else None,
+        )
         for thread in threads
         if thread.pointer.state != lib.PU_THREAD_GONE
     }

@@ -1,11 +1,11 @@
 """The command line. Each command is a module with `add_arguments(parser)` and `run(arguments)`."""
 
 import argparse
-import gc
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from importlib import import_module
 
 from pyunwind.errors import Error, UsageError
@@ -20,6 +20,8 @@ COMMANDS = {
     "explain": "show how each frame of a stack was unwound",
     "include": "print the folder of the C header for labels",
 }
+# To measure the terminal, argparse would import shutil and with it three compressors, on every run.
+HELP = partial(argparse.HelpFormatter, width=80)
 
 
 def say(message: str) -> None:
@@ -30,17 +32,17 @@ def prepare_for_numpy() -> None:
     """Make its import cheaper. This changes the environment, so a command to record must have been started already."""
     # We do no linear algebra, and the threads that NumPy starts for it cost more CPU than a small report.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # An import makes many objects and no garbage.
-    gc.set_threshold(50_000)
 
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="pyunwind", description="See where each thread of a live process is.")
+    description = "See where each thread of a live process is."
+    parser = argparse.ArgumentParser(prog="pyunwind", description=description, formatter_class=HELP)
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        subparser = commands.add_parser(name, help=summary, description=summary)
-        # Start-up time counts, so only the chosen command is imported.
-        if words and words[0] == name:
+    # Start-up time counts, so only the chosen command is described and imported.
+    chosen = [name for name in words[:1] if name in COMMANDS]
+    for name in chosen or COMMANDS:
+        subparser = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name], formatter_class=HELP)
+        if chosen:
             module = import_module(f"pyunwind.cli.{name}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)

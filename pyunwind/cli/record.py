@@ -2,11 +2,9 @@
 
 import argparse
 import itertools
-import json
 import math
 import os
 import re
-import shlex
 import sys
 import time
 from contextlib import suppress
@@ -14,10 +12,12 @@ from typing import TYPE_CHECKING
 
 from pyunwind import formats
 from pyunwind.allocations import DEFAULT_INTERVAL, byte_count
+from pyunwind.capture.launch import JAVA_FLAGS
 from pyunwind.cli import say
 from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, chosen_target, describe_counts, sampling
 from pyunwind.errors import UsageError
 from pyunwind.formats.output import check_writable, is_stream, write_atomically
+from pyunwind.frames import Language
 from pyunwind.recorder import EVENTS
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 DEFAULT_FORMATS = ("firefox", "flamegraph")
 PROGRESS_SECONDS = 0.25
 SHORTEST_PERIOD_SECONDS = 0.1
+NOTABLE_SHARE = 0.05
 CLEAR_LINE = "\r\x1b[K"
 
 
@@ -113,11 +114,21 @@ def save(profile: "Profile", arguments: argparse.Namespace) -> list[str]:
     return paths
 
 
-def summarise(recorder: AnyRecorder, arguments: argparse.Namespace) -> None:
+def approximate_java_share(profile: "Profile") -> float:
+    calls = profile.selection.calls
+    is_approximate = calls.frames.approximate & (calls.functions.language == Language.JAVA.value)[calls.frames.function]
+    return float(profile.selection.stack_weights()[is_approximate[calls.stacks.frame]].sum() / (profile.total or 1))
+
+
+def summarise(recorder: AnyRecorder, last: "Profile", arguments: argparse.Namespace) -> None:
     stats = recorder.stats()
     if arguments.stats is not None:
+        import json
+
         write_atomically(arguments.stats, [json.dumps(stats, indent=2).encode(), b"\n"])
-    say(f"{describe_counts(recorder)}, {stats['approximate']:,} with approximate frames")
+    say(describe_counts(recorder))
+    if (share := approximate_java_share(last)) >= NOTABLE_SHARE:
+        say(f"{share:.0%} of samples end in an approximate Java frame; {' '.join(JAVA_FLAGS)} makes them exact")
     if not stats["samples"] and arguments.event == "cpu":
         say("the process used too little CPU for a sample; -e wall shows where it waits")
     if stats["lost"] and arguments.event == "alloc":
@@ -139,9 +150,11 @@ def run(arguments: argparse.Namespace) -> None:
             if is_over:
                 break
             say(f"wrote {', '.join(paths)}")
-        summarise(recorder, arguments)
+        summarise(recorder, profile, arguments)
         say(f"wrote {', '.join(paths)}")
     if not arguments.output and not arguments.every:
+        import shlex
+
         from pyunwind.cli.tables import print_top_functions
 
         print_top_functions(profile)

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import groupby
 
 from pyunwind.frames import Frame, Kind, Language, Reason, Stack
@@ -53,11 +54,12 @@ def counted(count: int, noun: str) -> str:
 class Printer:
     def __init__(self, colour: bool) -> None:
         self._colour = colour
+        self.frame = cache(self._frame)
 
     def styled(self, text: str, style: str | None) -> str:
         return f"\x1b[{style}m{text}\x1b[0m" if self._colour and style else text
 
-    def frame(self, line: Line) -> str:
+    def _frame(self, line: Line) -> str:
         name, kind, language, module, file, number, approximate, pc = line
         place = f"{file}:{'~' * approximate}{number}" if file and number else file or module
         notes = [f"({printable(place)})"] if place else []

@@ -5,7 +5,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from pathlib import Path
+from contextlib import suppress
 
 from pyunwind.errors import Error, UsageError
 
@@ -29,8 +29,8 @@ def cannot_write(path: str, error: OSError) -> Error:
     return Error(f"cannot write {path}: {error.strerror}; {remedy}")
 
 
-def scratch_beside(target: Path) -> Path:
-    return target.with_name(f".pyunwind-{os.urandom(6).hex()}.tmp")
+def scratch_beside(target: str) -> str:
+    return os.path.join(os.path.dirname(target), f".pyunwind-{os.urandom(6).hex()}.tmp")
 
 
 def check_writable(path: str) -> None:
@@ -38,10 +38,10 @@ def check_writable(path: str) -> None:
         raise Error(f"cannot write {path}: it is a directory; name a file in it")
     if is_stream(path):
         return
-    scratch = scratch_beside(Path(path).resolve())
+    scratch = scratch_beside(os.path.realpath(path))
     try:
-        scratch.touch(exist_ok=False)
-        scratch.unlink()
+        open(scratch, "xb").close()
+        os.unlink(scratch)
     except OSError as error:
         raise cannot_write(path, error) from None
 
@@ -52,16 +52,17 @@ def check_spares(path: str, inputs: Iterable[str]) -> None:
         raise UsageError(f"{path} is also being read, and would be lost: write to another file")
 
 
-def replace_file(target: Path, chunks: Iterable[bytes], private: bool) -> None:
+def replace_file(target: str, chunks: Iterable[bytes], private: bool) -> None:
     scratch = scratch_beside(target)
     try:
         with open(scratch, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if private else 0o666)) as file:
-            if target.exists() and not private:
-                scratch.chmod(stat.S_IMODE(target.stat().st_mode))
+            if os.path.exists(target) and not private:
+                os.chmod(scratch, stat.S_IMODE(os.stat(target).st_mode))
             file.writelines(chunks)
-        scratch.replace(target)
+        os.replace(scratch, target)
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            os.unlink(scratch)
 
 
 def write_atomically(path: str, chunks: Iterable[bytes], private: bool = False) -> None:
@@ -74,6 +75,6 @@ def write_atomically(path: str, chunks: Iterable[bytes], private: bool = False) 
             file.writelines(chunks)
     else:
         try:
-            replace_file(Path(path).resolve(), chunks, private)
+            replace_file(os.path.realpath(path), chunks, private)
         except OSError as error:
             raise cannot_write(path, error) from None

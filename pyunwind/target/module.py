@@ -58,6 +58,7 @@ class Module:
         self._key = f"{self.name} {self.build_id or self.start}"
         self._symbols: Symbols | None = None
         self._has_lines: bool | None = None
+        self._functions: dict[tuple[int, int], list[Function]] = {}
         self._described: dict[str, Description] = {}
         self._default_category: str = Category.NATIVE
         self._categories: list[tuple[str, str]] = []
@@ -106,7 +107,7 @@ class Module:
     def describe(self, resolver: Any, query: Any) -> Description:
         """The answer to a `pu_name_query`, whose `is_uniform` this sets."""
         address, start, end = query.address, query.function.start, query.function.end
-        functions = self._recall(f"functions {start:x}-{end:x}", lambda symbols: symbols.functions(start, end)) or []
+        functions = self._functions_in(start, end)
         holder = next((function for function in functions if _holds(function, resolver, query)), None)
         if not holder and not query.is_bounded:
             start = lib.pu_native_prologue_before(resolver, query.module, address)
@@ -119,6 +120,12 @@ class Module:
             return described
         place = self._recall(f"line {address:x}", lambda symbols: symbols.lines.find(first, address))
         return described._replace(file=place[0], line=place[1], approximate=place[2]) if place else described
+
+    def _functions_in(self, start: int, end: int) -> list[Function]:
+        if (start, end) not in self._functions:
+            found = self._recall(f"functions {start:x}-{end:x}", lambda symbols: symbols.functions(start, end))
+            self._functions[start, end] = found or []
+        return self._functions[start, end]
 
     def _describe_symbol(self, symbol: str) -> Description:
         if symbol not in self._described:

@@ -4,11 +4,13 @@ import os
 import pty
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from pyunwind import Profile
 from tests.capture.support import Lines, run, shares
+from tests.support.build import java_command
 from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind, wait_until
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"}
@@ -88,6 +90,15 @@ def test_top_prints_plain_tables_to_a_pipe():
     assert "major" in done.stdout.strip().split("function\n")[-1].splitlines()[0] and "\x1b" not in done.stdout
 
 
-def test_recording_starts_without_numpy():
-    script = "import sys, pyunwind.cli.record; print('numpy' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True) == "False\n"
+@pytest.mark.parametrize("flags", [[], ["-XX:+UnlockDiagnosticVMOptions", "-XX:-DebugNonSafepoints"]])
+def test_the_summary_mentions_approximate_frames_only_where_a_flag_would_mend_them(flags):
+    command = java_command(Path(__file__).parent / "programs" / "Inlined.java", options=flags)
+    stderr = run("record", "-r", 1000, "-o", os.devnull, "-f", "raw", "--", *command).stderr
+    assert ("approximate" in stderr) == ("+DebugNonSafepoints makes them exact" in stderr) == bool(flags)
+
+
+@pytest.mark.parametrize("command", ["record", "dump"])
+def test_a_command_starts_without_the_slow_imports(command):
+    script = f"import sys, pyunwind.cli.{command}; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=ROOT, text=True).split()
+    assert not {"numpy", "rich", "capstone", "elftools", "logging", "dataclasses"}.intersection(loaded)

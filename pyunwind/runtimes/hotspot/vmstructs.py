@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from pyunwind._core.memory import Memory, ReadError
@@ -53,6 +53,7 @@ class VMStructs:
         self.memory = memory
         self._module = module
         self._texts = Texts(memory)
+        self.type_of, self.width = cache(self._type_of), cache(self._width)
         text = self._texts.at
         columns = {"TypeName": "Q", "FieldName": "Q", "TypeString": "Q", "IsStatic": "i", "Offset": "Q", "Address": "Q"}
         self._members = {
@@ -109,14 +110,14 @@ class VMStructs:
         """Of a static field."""
         return self._member(names).address
 
-    def width(self, *names: str) -> int:
+    def _width(self, *names: str) -> int:
         type_name = self.type_of(*names)
         size = 8 if type_name.endswith("*") else self.size(type_name)
         if size not in (1, 2, 4, 8):
             raise not_understood(f"the type of {names[0]}")
         return size
 
-    def type_of(self, *names: str) -> str:
+    def _type_of(self, *names: str) -> str:
         return self._texts.at(self._member(names).type_name_at).removeprefix("volatile ").removeprefix("const ")
 
     def size(self, *type_names: str) -> int:
