@@ -10,12 +10,12 @@ static pu_cursor rest_of_page(pu_view *view, uint64_t offset) {
     uint64_t number = offset / PU_VIEW_PAGE, skip = offset % PU_VIEW_PAGE;
     page *found = (page *)pu_map_get(&view->pages, number);
     if (!found) {
-        found = pu_reallocate(NULL, sizeof *found);
+        if (view->pages.count == view->buffers.count)
+            PU_PUSH(view->buffers, pu_reallocate(NULL, sizeof *found));
+        found = view->buffers.items[view->pages.count];
         found->size = pu_memory_read_some(view->memory, offset - skip, found->bytes, PU_VIEW_PAGE);
-        if (!found->size) {
-            free(found);
+        if (!found->size)
             return (pu_cursor){0};
-        }
         pu_map_put(&view->pages, number, (uint64_t)found);
     }
     return pu_cursor_over(found->bytes + skip, found->size - PU_MIN(skip, found->size));
@@ -60,9 +60,14 @@ pu_cursor pu_view_text(pu_view *view, pu_extent extent, uint64_t at, size_t limi
     }
 }
 
+void pu_view_expire(pu_view *view) {
+    pu_map_clear(&view->pages);
+}
+
 void pu_view_clear(pu_view *view) {
-    for (size_t i = 0; i < view->pages.capacity; i++)
-        free((page *)view->pages.slots[i].value);
+    for (size_t i = 0; i < view->buffers.count; i++)
+        free(view->buffers.items[i]);
+    free(view->buffers.items);
     pu_map_clear(&view->pages);
     free(view->joined.items);
     *view = (pu_view){.memory = view->memory};

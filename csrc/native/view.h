@@ -12,6 +12,8 @@ enum { PU_VIEW_PAGE = 4096, PU_VIEW_MAX_BYTES = 16 << 20 };
 typedef struct {
     pu_memory *memory;
     pu_map pages;
+    /* The first `pages.count` are in use. */
+    PU_VECTOR(void *) buffers;
     PU_VECTOR(uint8_t) joined;
 } pu_view;
 
@@ -28,5 +30,8 @@ bool pu_view_copy(pu_view *view, pu_extent extent, uint64_t at, void *into, size
 
 /* A C string without its terminator, cut off at `limit` bytes. */
 pu_cursor pu_view_text(pu_view *view, pu_extent extent, uint64_t at, size_t limit);
+
+/* For a memory that may have changed after all: pages are read again, into the same buffers. */
+void pu_view_expire(pu_view *view);
 
 void pu_view_clear(pu_view *view);

@@ -147,9 +147,13 @@ static bool read_bytecode_positions(pu_v8_functions *functions, uint64_t table, 
 bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function,
                          pu_v8_object *bytecode) {
     const pu_v8_offsets *at = &functions->heap->layout->offsets;
-    pu_v8_object object;
+    pu_v8_object object, unwanted;
     pu_v8_known_function *known = find_function(functions, shared, &object);
-    if (!known || !find_bytecode(functions->heap, pu_v8_word(&object, at->shared_data), bytecode))
+    if (!known)
+        return false;
+    if (!bytecode && !known->has_positions)
+        bytecode = &unwanted;
+    if (bytecode && !find_bytecode(functions->heap, pu_v8_word(&object, at->shared_data), bytecode))
         return false;
     if (!known->has_positions &&
         !read_bytecode_positions(functions, pu_v8_word(bytecode, at->bytecode_positions), known))

@@ -71,7 +71,7 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
 uint32_t pu_v8_line(const pu_v8_functions *functions, const pu_v8_script *script, int32_t position, uint32_t *column);
 
 bool pu_v8_load_function(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function);
-/* The same, and the function's BytecodeArray with its positions. */
+/* The same, with the positions in its bytecode. `bytecode` gets the BytecodeArray, unless it is NULL. */
 bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function, pu_v8_object *bytecode);
 
 /* The id of a frame of the function: at a position in its script, or at an offset into its bytecode. */

@@ -6,7 +6,7 @@ enum { MAX_ARRAY_BYTES = 64 << 20, MAX_KNOWN_MAPS = 4096 };
 
 void pu_v8_look_afresh(pu_v8_heap *heap) {
     heap->pages.memory = heap->memory;
-    pu_view_clear(&heap->pages);
+    pu_view_expire(&heap->pages);
 }
 
 bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {

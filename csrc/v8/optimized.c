@@ -52,8 +52,7 @@ static bool read_inlinings(pu_v8 *v8, uint64_t array, pu_v8_unit *unit) {
 
 /* Maglev's places are bytecode offsets, so its functions need their bytecode's positions. */
 static bool load_function(pu_v8 *v8, const pu_v8_unit *unit, uint64_t shared, pu_v8_function *function) {
-    pu_v8_object bytecode;
-    return unit->tier == PU_V8_MAGLEV ? pu_v8_load_bytecode(&v8->functions, shared, function, &bytecode)
+    return unit->tier == PU_V8_MAGLEV ? pu_v8_load_bytecode(&v8->functions, shared, function, NULL)
                                       : pu_v8_load_function(&v8->functions, shared, function);
 }
 
