@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pyunwind._core import ffi, lib
 from pyunwind.capture.programs import Programs
+from pyunwind.capture.store import Store
 from pyunwind.errors import AccessError, UsageError
 from pyunwind.target import permissions
 
@@ -23,9 +24,6 @@ T = TypeVar("T")
 
 EVENTS = ("cpu", "wall")
 MAX_RATE = 10_000
-NAMING_SECONDS = 0.25
-NAMING_COST_DIVISOR = 500
-"""Asking runtimes for the names of new threads takes at most one part in this many of a CPU."""
 
 
 def check_options(duration: float | None, rate: float, event: str) -> None:
@@ -83,7 +81,7 @@ class Recorder:
         self.pid, self.rate, self.event = pid, rate, event
         self.command = starting or _command_of(pid)
         self.programs = Programs(pid, is_starting=starting is not None)
-        self._store = ffi.gc(lib.pu_store_create(self.programs.names.pointer), lib.pu_store_destroy)
+        self._store = Store(self.programs.names, self.programs.thread_names)
         self._handle = ffi.new_handle(self.programs)
         options = ffi.new("pu_record_options *", {"pid": pid, "period_ns": round(1e9 / rate), "wall": event == "wall"})
         options.age_ns = _age_ns(pid)
@@ -93,14 +91,11 @@ class Recorder:
             lib.pu_python_listener,
             self._handle,
         )
-        self._recorder = lib.pu_recorder_create(options, self._store, self.programs.names.pointer)
+        self._recorder = lib.pu_recorder_create(options, self._store.pointer, self.programs.names.pointer)
         self._status = lib.pu_recorder_status(self._recorder)
-        self._totals = lib.pu_store_get_totals(self._store)
+        self._totals = lib.pu_store_get_totals(self._store.pointer)
         self._start_time = time.time()
         self._end_ns = self._status.start_ns + duration * 1e9 if duration else math.inf
-        self._taken_ns, self._taken_lost = self._status.start_ns, 0
-        self._thread_names: dict[int, str] = {}
-        self._unnamed_from = 0
         self._stopping = False
         self._errands: list[Callable[[], None]] = []
         self._errands_lock = threading.Lock()
@@ -128,17 +123,14 @@ class Recorder:
     def _run(self) -> None:
         """The only thread that touches the walkers and the store, until it has finished."""
         try:
-            pause = NAMING_SECONDS
             while not (self._stopping or self._status.target_ended or self.programs.error):
                 if (now := time.monotonic_ns()) >= self._end_ns:
                     break
-                lib.pu_recorder_run(self._recorder, int(min(self._end_ns, now + pause * 1e9)))
+                lib.pu_recorder_run(self._recorder, int(min(self._end_ns, now + self._store.naming_pause * 1e9)))
                 self._run_errands()
-                before = time.thread_time()
-                self._name_threads()
-                pause = max(NAMING_SECONDS, (time.thread_time() - before) * NAMING_COST_DIVISOR)
+                self._store.name_threads()
             lib.pu_recorder_finish(self._recorder)
-            self._name_threads()
+            self._store.name_threads()
             if self._status.denied_stops and self._totals.incomplete:
                 permissions.warn_of_refused_stops(self.pid)
         except BaseException as error:
@@ -172,18 +164,6 @@ class Recorder:
             raise result
         return result
 
-    def _store_threads(self) -> Any:
-        count = ffi.new("size_t *")
-        threads = lib.pu_store_threads(self._store, count)
-        return threads[0 : count[0]] if count[0] else []
-
-    def _name_threads(self) -> None:
-        threads = self._store_threads()
-        new = {index: threads[index] for index in range(self._unnamed_from, len(threads))}
-        self._unnamed_from = len(threads)
-        names = {pid: self.programs.thread_names(pid) for pid in {thread.pid for thread in new.values()}}
-        self._thread_names |= {index: names[t.pid][t.tid] for index, t in new.items() if t.tid in names[t.pid]}
-
     def wait(self, timeout: float | None = None) -> bool:
         """Whether the recording is over."""
         return self._finished.wait(timeout)
@@ -197,28 +177,13 @@ class Recorder:
     def take(self) -> "Profile":
         """The samples since the last call, which the recorder then forgets."""
         from pyunwind.capture.columns import Taken
-        from pyunwind.profile import Profile
-        from pyunwind.tables import Metadata, Thread
 
-        def hand_over() -> tuple[Taken, list[Thread], Metadata]:
+        def hand_over() -> Taken:
             lib.pu_recorder_settle(self._recorder)
-            self._name_threads()
-            status, known = self._status, self._store_threads()
-            offset_ns = self._taken_ns - status.start_ns
-            taken = Taken(self._store, self.programs.names, offset_ns)
-            threads = [Thread(known[i].pid, known[i].tid, self._thread_name(i, known[i])) for i in taken.threads]
-            start_time, seconds = self._start_time + offset_ns / 1e9, max(0, status.end_ns - self._taken_ns) / 1e9
-            metadata = Metadata(
-                self.event, self.rate, start_time, seconds, self.command, status.lost - self._taken_lost
-            )
-            self._taken_ns, self._taken_lost = max(self._taken_ns, status.end_ns), status.lost
-            return taken, threads, metadata
+            self._store.name_threads()
+            return Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
 
-        taken, threads, metadata = self._in_turn(hand_over)
-        return Profile.from_columns(taken.calls, threads, taken.samples, metadata, taken.reasons)
-
-    def _thread_name(self, index: int, thread: Any) -> str:
-        return self._thread_names.get(index) or str(ffi.string(thread.name), "utf-8", "replace")
+        return self._in_turn(hand_over).profile(self.event, self.command, self._start_time, self.rate)
 
     def counts(self) -> dict[str, int]:
         """So far. Any thread may ask at any time."""

@@ -96,17 +96,11 @@ void pu_py_forget_code(pu_resolver *self, void *subject) {
     self->walker->wants_haste = true;
 }
 
-static bool starts_with(const pu_names *names, uint32_t string, const char *prefix) {
-    size_t size;
-    const char *text = pu_names_string_at(names, string, &size);
-    return size >= strlen(prefix) && !memcmp(text, prefix, strlen(prefix));
-}
-
 static bool deserves_trust(const pu_cpython *python, const code *code) {
     const pu_names *names = python->base.walker->names;
     uint32_t file = code->function.file;
-    bool is_fleeting = starts_with(names, code->function.name, "<module>") ||
-                       (starts_with(names, file, "<") && !starts_with(names, file, "<frozen "));
+    bool is_fleeting = pu_names_starts_with(names, code->function.name, "<module>") ||
+                       (pu_names_starts_with(names, file, "<") && !pu_names_starts_with(names, file, "<frozen "));
     return (!is_fleeting || code->sightings >= SIGHTINGS_BEFORE_TRUST) &&
            pu_fixed_map_get(&python->code_trust, code->address) != DIED_BEFORE;
 }

@@ -1,4 +1,5 @@
 /* The contents of str and bytes objects. */
+#include "base/utf8.h"
 #include "cpython/cpython.h"
 
 enum { MAX_BYTES_OBJECT = 64 << 20, PIECE_BYTES = 4096 };
@@ -43,19 +44,10 @@ pu_reason pu_py_read_buffer(const pu_sample *sample, const pu_py_buffer *buffer,
     return PU_OK;
 }
 
-static size_t put_utf8(char *text, uint32_t character) {
-    static const uint8_t leads[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned tail = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    text[0] = (char)(leads[tail] | character >> 6 * tail);
-    for (unsigned i = 1; i <= tail; i++)
-        text[i] = (char)(0x80 | (character >> 6 * (tail - i) & 63));
-    return tail + 1;
-}
-
 uint32_t pu_py_intern_text(pu_names *names, const uint8_t *characters, const pu_py_buffer *buffer) {
     char text[PU_MAX_NAME_BYTES + 4];
     size_t size = 0;
     for (size_t at = 0; at < buffer->size && size < PU_MAX_NAME_BYTES; at += buffer->width)
-        size += put_utf8(text + size, (uint32_t)pu_load(characters + at, buffer->width));
+        size += pu_put_utf8(text + size, (uint32_t)pu_load(characters + at, buffer->width));
     return pu_names_string(names, text, size);
 }

@@ -30,6 +30,8 @@ uint32_t pu_names_frame(pu_names *names, const pu_frame *frame);
 /* A run is the frames that one physical frame stands for, youngest first. Run 0 is empty. */
 uint32_t pu_names_run(pu_names *names, const uint32_t *frames, size_t count);
 
+bool pu_names_starts_with(const pu_names *names, uint32_t string, const char *prefix);
+
 /* The pointers below hold until the next name is added. */
 const char *pu_names_string_at(const pu_names *names, uint32_t id, size_t *size);
 const pu_function *pu_names_functions(const pu_names *names, size_t *count);

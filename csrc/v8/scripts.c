@@ -49,13 +49,8 @@ static bool read_lines(pu_v8_functions *functions, uint64_t source, uint32_t *id
 }
 
 static bool is_a_file(const pu_names *names, uint32_t name) {
-    static const char *const prefixes[] = {"/", "file:", "node:"};
-    size_t size;
-    const char *text = pu_names_string_at(names, name, &size);
-    for (size_t i = 0; i < PU_COUNT(prefixes); i++)
-        if (size > strlen(prefixes[i]) && !memcmp(text, prefixes[i], strlen(prefixes[i])))
-            return true;
-    return false;
+    return pu_names_starts_with(names, name, "/") || pu_names_starts_with(names, name, "file:") ||
+           pu_names_starts_with(names, name, "node:");
 }
 
 static bool read_script(pu_v8_heap *heap, uint64_t pointer, pu_v8_object *script) {

@@ -1,4 +1,5 @@
 /* V8's strings: flat, external, sliced, thin and concatenated, in one or two bytes a character. */
+#include "base/utf8.h"
 #include "v8/heap.h"
 
 /* Bits of a string's instance type. */
@@ -71,23 +72,16 @@ typedef struct {
     uint32_t high_surrogate;
 } utf8_text;
 
-static void append_code_point(utf8_text *to, uint32_t point) {
-    static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};
-    unsigned more = (point > 0x7f) + (point > 0x7ff) + (point > 0xffff);
-    to->text[to->size++] = (char)(lead[more] | point >> 6 * more);
-    while (more--)
-        to->text[to->size++] = (char)(0x80 | (point >> 6 * more & 0x3f));
-}
-
 static void append_utf8(void *context, const uint8_t *units, size_t count, size_t width) {
     utf8_text *to = context;
     for (size_t i = 0; i < count; i++) {
         uint32_t unit = (uint32_t)pu_load(units + i * width, width), high = to->high_surrogate;
         to->high_surrogate = unit >> 10 == 0x36 ? unit : 0;
         if (unit >> 10 == 0x37)
-            append_code_point(to, high ? 0x10000 + ((high & 0x3ff) << 10) + (unit & 0x3ff) : 0xfffd);
+            to->size +=
+                pu_put_utf8(to->text + to->size, high ? 0x10000 + ((high & 0x3ff) << 10) + (unit & 0x3ff) : 0xfffd);
         else if (!to->high_surrogate)
-            append_code_point(to, unit);
+            to->size += pu_put_utf8(to->text + to->size, unit);
     }
 }
 

@@ -62,6 +62,12 @@ const char *pu_names_string_at(const pu_names *names, uint32_t id, size_t *size)
     return pu_interned(&names->strings, id, size);
 }
 
+bool pu_names_starts_with(const pu_names *names, uint32_t string, const char *prefix) {
+    size_t size;
+    const char *text = pu_names_string_at(names, string, &size);
+    return size >= strlen(prefix) && !memcmp(text, prefix, strlen(prefix));
+}
+
 const pu_function *pu_names_functions(const pu_names *names, size_t *count) {
     *count = names->functions.ends.count;
     return (const pu_function *)names->functions.bytes.items;

@@ -13,13 +13,12 @@ from pyunwind._core.names import Names
 from pyunwind.allocations.channel import Channel
 from pyunwind.allocations.rings import ENDING, Exit, HookedProcess
 from pyunwind.capture.columns import Taken
+from pyunwind.capture.store import Store
 from pyunwind.errors import AccessError, UnsupportedError
 from pyunwind.profile import Profile
-from pyunwind.tables import Metadata, Thread
 
 POLL_SECONDS = 0.01
 """A sample waits this long at most, so that its code is still there when it is walked."""
-NAMING_SECONDS = 0.25
 BUSY_BATCH = 64
 FULL_RING_BATCHES = 32
 COSTS = ("walk_ns", "name_ns")
@@ -31,17 +30,15 @@ class AllocationRecorder:
     def __init__(self, pid: int, channel: Channel, command: str, duration: float | None = None) -> None:
         self.pid, self.command = pid, command
         self._channel = channel
-        self._names = Names()
-        self._store = ffi.gc(lib.pu_store_create(self._names.pointer), lib.pu_store_destroy)
+        self._store = Store(Names(), self._thread_names)
         self._totals = ffi.new("pu_ring_totals *")
         self._start_time, self._start_ns = time.time(), time.monotonic_ns()
         self._deadline_ns = self._start_ns + duration * 1e9 if duration else math.inf
-        self._taken_ns, self._taken_lost, self._end_ns = self._start_ns, 0, self._start_ns
+        self._end_ns = self._start_ns
         self._exit = Exit(pid)
         self._processes: dict[int, HookedProcess] = {}
         self._coverage: dict[int, int] = {}
-        self._thread_names: dict[tuple[int, int], str] = {}
-        self._named_threads, self._next_naming = 0, 0.0
+        self._next_naming = 0.0
         self._past_costs: Counter[str] = Counter()
         self._stopping = False
         self._error: BaseException | None = None
@@ -65,7 +62,7 @@ class AllocationRecorder:
         finally:
             try:
                 with self._lock:
-                    self._name_threads()
+                    self._store.name_threads()
                     for pid in list(self._processes):
                         self._release(pid)
             finally:
@@ -79,7 +76,7 @@ class AllocationRecorder:
         options = {"interval": self._channel.interval, "start_ns": self._start_ns}
         try:
             self._processes[pid] = HookedProcess(
-                pid, connection, self._names, {**options, "store": self._store, "totals": self._totals}
+                pid, connection, self._store.names, {**options, "store": self._store.pointer, "totals": self._totals}
             )
         except (*ENDING, ProcessLookupError) as error:
             if pid == self.pid and isinstance(error, AccessError):
@@ -92,7 +89,8 @@ class AllocationRecorder:
         for pid in [pid for pid, process in self._processes.items() if process.exit.has_happened()]:
             self._release(pid)
         if time.monotonic() >= self._next_naming:
-            self._name_threads()
+            self._store.name_threads()
+            self._next_naming = time.monotonic() + self._store.naming_pause
         self._end_ns = time.monotonic_ns()
         return most > BUSY_BATCH
 
@@ -108,21 +106,8 @@ class AllocationRecorder:
             process.close()
         self._end_ns = time.monotonic_ns()
 
-    def _store_threads(self) -> Any:
-        count = ffi.new("size_t *")
-        threads = lib.pu_store_threads(self._store, count)
-        return threads[0 : count[0]] if count[0] else []
-
-    def _name_threads(self) -> None:
-        new = list(self._store_threads())[self._named_threads :]
-        self._named_threads += len(new)
-        for pid in {thread.pid for thread in new} & self._processes.keys():
-            self._thread_names |= {(pid, tid): name for tid, name in self._processes[pid].thread_names().items()}
-        self._next_naming = time.monotonic() + NAMING_SECONDS
-
-    def _thread(self, stored: Any) -> Thread:
-        name = self._thread_names.get((stored.pid, stored.tid)) or str(ffi.string(stored.name), "utf-8", "replace")
-        return Thread(stored.pid, stored.tid, name)
+    def _thread_names(self, pid: int) -> dict[int, str]:
+        return self._processes[pid].unwinder.thread_names() if pid in self._processes else {}
 
     def _check_hooked(self) -> None:
         """An empty profile would say that nothing leaks."""
@@ -153,14 +138,8 @@ class AllocationRecorder:
         if self._finished.is_set():
             self._check_hooked()
         with self._lock:
-            offset_ns, seconds = self._taken_ns - self._start_ns, (self._end_ns - self._taken_ns) / 1e9
-            taken, stored = Taken(self._store, self._names, offset_ns), self._store_threads()
-            threads = [self._thread(stored[index]) for index in taken.threads]
-            lost = self._totals.lost - self._taken_lost
-            self._taken_ns, self._taken_lost = self._end_ns, self._totals.lost
-        start_time = self._start_time + offset_ns / 1e9
-        metadata = Metadata("alloc", start_time=start_time, duration=seconds, command=self.command, lost=lost)
-        return Profile.from_columns(taken.calls, threads, taken.samples, metadata, taken.reasons)
+            taken = Taken(self._store, self._end_ns - self._start_ns, self._totals.lost)
+        return taken.profile("alloc", self.command, self._start_time)
 
     def counts(self) -> dict[str, int]:
         return {name: getattr(self._totals, name) for name in ("samples", "incomplete", "approximate", "lost")}

@@ -74,12 +74,6 @@ class HookedProcess:
             lib.pu_ring_store(self._reader, batch)
         return count
 
-    def thread_names(self) -> dict[int, str]:
-        with suppress(*ENDING):
-            self.unwinder.refresh()
-            return {tid: details.name for tid, details in self.unwinder.thread_details().items()}
-        return {}
-
     def close(self) -> None:
         lib.pu_ring_reader_destroy(self._reader)
         self._ring.close()

@@ -6,7 +6,9 @@ import numpy as np
 
 from pyunwind._core import ffi, lib
 from pyunwind._core.names import LANGUAGES, Names
-from pyunwind.tables import Calls, Frames, Functions, Samples, Stacks
+from pyunwind.capture.store import Store
+from pyunwind.profile import Profile
+from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread
 from pyunwind.tables.arrays import Column
 
 NUMBERS = {"int64_t": "i8", "uint64_t": "u8", "int32_t": "i4", "uint32_t": "u4", "double": "f8"}
@@ -47,18 +49,25 @@ def _calls(names: Names, parents: Column, frame_ids: Column) -> Calls:
 
 
 class Taken:
-    """All that a store held. Making this reads `names`, so no walker that shares them may run meanwhile."""
+    """All that a store held. Making this reads its names, so no walker that shares them may run meanwhile."""
 
-    def __init__(self, store: Any, names: Names, since_ns: int = 0) -> None:
-        with ffi.gc(ffi.new("pu_columns *", lib.pu_store_take(store)), lib.pu_columns_release) as columns:
+    def __init__(self, store: Store, elapsed_ns: int, lost: int) -> None:
+        """`elapsed_ns` and `lost` count from the start of the recording."""
+        self._since_ns, self._duration_ns, self._lost = store.end_period(elapsed_ns, lost)
+        with ffi.gc(ffi.new("pu_columns *", lib.pu_store_take(store.pointer)), lib.pu_columns_release) as columns:
             nodes = columns.node_count
-            self.calls = _calls(names, _view(columns.parents, nodes), _view(columns.frames, nodes))
+            self._calls = _calls(store.names, _view(columns.parents, nodes), _view(columns.frames, nodes))
             rows = _view(columns.rows, columns.row_count)
             used_threads, thread = np.unique(rows["thread"], return_inverse=True)
-            self.threads: list[int] = used_threads.tolist()
-            """For each thread that the samples name, its index in the store."""
+            self._threads = [Thread(*store.thread(index)) for index in used_threads.tolist()]
             fields = {field: rows[field].copy() for field in ("stack", "weight")}
-            fields["time_ns"] = np.maximum(rows["time_ns"] - since_ns, 0)
+            fields["time_ns"] = np.maximum(rows["time_ns"] - self._since_ns, 0)
             address = rows["address"].copy() if rows["address"].any() else 0
-            self.samples = Samples.of(**fields, thread=thread, address=address)
-            self.reasons = rows["reason"].astype(np.uint8)
+            self._samples = Samples.of(**fields, thread=thread, address=address)
+            self._reasons = rows["reason"].astype(np.uint8)
+
+    def profile(self, event: str, command: str, start_time: float, rate: float = 0) -> Profile:
+        """The slower half, during which sampling can go on. `start_time` is the recording's."""
+        start_time += self._since_ns / 1e9
+        metadata = Metadata(event, rate, start_time, self._duration_ns / 1e9, command, self._lost)
+        return Profile.from_columns(self._calls, self._threads, self._samples, metadata, self._reasons)

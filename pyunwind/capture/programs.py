@@ -2,7 +2,6 @@
 
 import os
 import warnings
-from contextlib import suppress
 from typing import Any
 
 from pyunwind._core import ffi, lib
@@ -104,11 +103,7 @@ class Programs:
     def thread_names(self, pid: int) -> dict[int, str]:
         """The names that the process's runtimes have for its threads."""
         program = self.by_pid.get(pid)
-        if program and program.unwinder and program.unwinder.runtimes:
-            with suppress(ReadError, AccessError):
-                program.unwinder.refresh()
-                return {tid: details.name for tid, details in program.unwinder.thread_details().items()}
-        return {}
+        return program.unwinder.thread_names() if program and program.unwinder else {}
 
     def close(self) -> None:
         for pid in list(self.by_pid):

@@ -2,12 +2,14 @@
 
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from typing import NamedTuple
 
+from pyunwind._core.memory import ReadError
 from pyunwind._core.names import Names
 from pyunwind._core.walker import Walker
-from pyunwind.errors import RuntimeNotUnderstoodWarning, UnsupportedError
+from pyunwind.errors import AccessError, NoSuchProcessError, RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.runtimes.base import Runtime, ThreadDetails
 from pyunwind.target.base import Target
 from pyunwind.target.modules import Module, Modules
@@ -74,3 +76,11 @@ class Unwinder:
         """By thread id as we see it. Call `refresh` first."""
         inner = {tid: details for runtime in self.runtimes for tid, details in runtime.thread_details().items()}
         return {tid: inner[inner_tid] for tid, inner_tid in self.target.thread_ids().items() if inner_tid in inner}
+
+    def thread_names(self) -> dict[int, str]:
+        """What the runtimes call their threads just now. Empty while the process exits or starts another program."""
+        if self.runtimes:
+            with suppress(ReadError, AccessError, NoSuchProcessError):
+                self.refresh()
+                return {tid: details.name for tid, details in self.thread_details().items()}
+        return {}

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import pyunwind
+from pyunwind.errors import RuntimeNotUnderstoodWarning
 from tests.profiles.consumers import program
 from tests.pseudo import programs, stepping
 from tests.pseudo.pythons import (
@@ -23,6 +24,7 @@ from tests.pseudo.pythons import (
     weighted,
 )
 from tests.pseudo.workloads.busy import CALLERS
+from tests.support.build import compile_c
 from tests.support.workloads import run_pyunwind, wait_until
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork"]
@@ -170,3 +172,14 @@ def test_python_and_java_calling_each_other_are_one_stack():
     with programs.start_bridge() as workload, pyunwind.attach(workload.pid) as process:
         main = process.threads()[0]
         programs.check_bridge(wait_until(lambda: programs.is_asleep_in_java(stack := main.stack()) and stack))
+
+
+def test_a_version_that_could_not_be_read_at_first_is_refused_aloud():
+    with programs.Workload(
+        [compile_c(Path(__file__).parent / "workloads" / "late_version.c", "-rdynamic")]
+    ) as workload:
+        process = pyunwind.attach(workload.pid)
+        workload.send()
+        workload.read_line()
+        with pytest.warns(RuntimeNotUnderstoodWarning, match="Python 3.99 is not understood"):
+            process.threads()

@@ -1,11 +1,9 @@
 """CPython 3.10 to 3.14, in an executable or in libpython."""
 
-import contextlib
 from typing import Any
 
 from pyunwind._core import lib
 from pyunwind._core.walker import Walker
-from pyunwind.errors import UnsupportedError
 from pyunwind.runtimes.base import Runtime, ThreadDetails
 from pyunwind.runtimes.cpython.layouts import layout_of, unsupported
 from pyunwind.runtimes.cpython.thread_names import thread_names
@@ -22,13 +20,11 @@ class CPython(Runtime):
         super().__init__(target, module, walker)
         self._resolver: Any = None
         self._in_other_namespace = any(tid != inner for tid, inner in target.thread_ids().items())
-        self._start()
-        self._find_threads()
+        self.refresh()
 
     def refresh(self) -> None:
         if not self._resolver:
-            with contextlib.suppress(UnsupportedError):
-                self._start()
+            self._start()
         self._find_threads()
 
     def thread_details(self) -> dict[int, ThreadDetails]:

@@ -1,11 +1,9 @@
 """V8, the JavaScript engine of Node."""
 
-import warnings
 from typing import Any
 
 from pyunwind._core import ffi, lib
 from pyunwind._core.walker import Walker
-from pyunwind.errors import RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.frames import Category
 from pyunwind.runtimes.base import Runtime
 from pyunwind.runtimes.v8.builtins import Builtins, find_builtins
@@ -26,7 +24,6 @@ class V8(Runtime):
         self._layout = describe(target, module)
         module.set_categories(Category.NATIVE, PREFIXES)
         self._resolver: Any = None
-        self._is_understood = True
         self._copies: list[int] = []
         self.refresh()
 
@@ -34,12 +31,8 @@ class V8(Runtime):
         if self._resolver is not None:
             # Reading the mappings takes long in a large heap, so new copies wait until the walker meets one.
             self._set_copies(self._copies)
-        elif self._is_understood:
-            try:
-                self._start()
-            except UnsupportedError as error:
-                self._is_understood = False
-                warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=2)
+        else:
+            self._start()
 
     def _start(self) -> None:
         found = self.target.recall(f"V8 builtins {self.module.start:x}", lambda it: find_builtins(it, self.module))
