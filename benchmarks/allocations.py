@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from pyunwind.allocations import DEFAULT_INTERVAL
+from pyunwind.allocations.channel import DEFAULT_INTERVAL
 from tests.support.build import compile_c
 from tests.support.workloads import pyunwind_command
 

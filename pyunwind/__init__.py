@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from pyunwind.process import Process, Thread, attach
     from pyunwind.profile import Profile
 
+__version__ = "0.1.0"
 __all__ = [
     "Error",
     "Frame",
@@ -38,6 +39,10 @@ _LAZY = {
     "get_include": "pyunwind.labels",
     "load": "pyunwind.loading",
 }
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

@@ -25,6 +25,10 @@ class FormatError(Error, ValueError):
     """A profile, snapshot or core file is damaged, too large or of another kind."""
 
 
+class NoMatchError(Error, LookupError):
+    """Nothing in the profile has the name."""
+
+
 class MissingBinaryWarning(UserWarning):
     """A file that a core had mapped cannot be found, so walks end in its code."""
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pyunwind._core import ffi, lib
 from pyunwind.errors import NoSuchProcessError, UsageError
@@ -104,17 +104,28 @@ class Process:
         sample.stack_size = lib.pu_memory_read_some(sample.held, sp, self._stack_top, STACK_TOP_BYTES)
         return self.unwinder.walker.walk(sample, 1)[0]
 
-    def record(self, duration: float | None = None, rate: int = 100, **options: Any) -> "Profile":
-        """Sample the process `rate` times a second, for `duration` seconds or until it exits."""
+    def record(
+        self,
+        duration: float | None = None,
+        rate: float = 100,
+        *,
+        event: str = "cpu",
+        nonblocking: bool = False,
+        subprocesses: bool = False,
+    ) -> "Profile":
+        """Sample each thread `rate` times a second, for `duration` seconds, or until the process exits or Ctrl-C."""
         if not isinstance(self.target, LiveTarget):
             raise UsageError("a core file or snapshot cannot be recorded; attach to a live process")
         from pyunwind.recorder import record
 
-        return record(self.pid, duration=duration, rate=rate, **options)
+        return record(self.pid, duration, rate, event=event, nonblocking=nonblocking, subprocesses=subprocesses)
 
     def close(self) -> None:
         """Close the target's files. Nothing is held in the process itself between calls."""
         self.target.close()
+
+    def __repr__(self) -> str:
+        return f"Process(pid={self.pid})"
 
     def __enter__(self) -> "Process":
         return self
@@ -125,4 +136,6 @@ class Process:
 
 def attach(pid: int) -> Process:
     """Look into a live process. This stops nothing."""
+    if not hasattr(pid, "__index__"):
+        raise UsageError(f"{pid!r} is not a process id; give an int")
     return Process(LiveTarget(pid))

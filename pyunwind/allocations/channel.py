@@ -8,10 +8,10 @@ import struct
 from collections.abc import Iterator
 
 from pyunwind._core import lib
-from pyunwind.allocations import MAX_INTERVAL
 from pyunwind.allocations.hooks import preload_for
 from pyunwind.errors import UsageError
 
+DEFAULT_INTERVAL, MAX_INTERVAL = 512 << 10, 1 << 40
 CREDENTIALS = struct.Struct("i8x")
 MAX_SILENT_CALLERS = 256
 
@@ -19,7 +19,8 @@ MAX_SILENT_CALLERS = 256
 class Channel:
     """Its sockets are abstract, so that nothing is left behind. Anybody can call them, so a hook must show a token."""
 
-    def __init__(self, program: str, interval: int, subprocesses: bool) -> None:
+    def __init__(self, program: str, interval: int | None, subprocesses: bool) -> None:
+        interval = DEFAULT_INTERVAL if interval is None else interval
         if not 0 <= interval <= MAX_INTERVAL:
             raise UsageError(f"cannot sample every {interval} bytes; give an --interval from 0 to {MAX_INTERVAL}")
         self.interval, self.subprocesses = interval, subprocesses

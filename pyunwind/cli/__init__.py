@@ -7,7 +7,9 @@ import warnings
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from typing import Any, NoReturn
 
+from pyunwind import __version__
 from pyunwind.errors import Error, UsageError
 from pyunwind.text import printable
 
@@ -20,8 +22,6 @@ COMMANDS = {
     "explain": "show how each frame of a stack was unwound",
     "include": "print the folder of the C header for labels",
 }
-# To measure the terminal, argparse would import shutil and with it three compressors, on every run.
-HELP = partial(argparse.HelpFormatter, width=80)
 
 
 def say(message: str) -> None:
@@ -34,26 +34,44 @@ def prepare_for_numpy() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
-def parse(words: Sequence[str]) -> argparse.Namespace:
-    description = "See where each thread of a live process is."
-    parser = argparse.ArgumentParser(prog="pyunwind", description=description, formatter_class=HELP)
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+class Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # To measure the terminal, argparse would import shutil and with it three compressors, on every run.
+        super().__init__(formatter_class=partial(argparse.HelpFormatter, width=80), **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}; see `{self.prog} --help`")
+
+
+def overview() -> Parser:
+    parser = Parser(prog="pyunwind", description="See where each thread of a live process is.")
+    parser.add_argument("-V", "--version", action="version", version=f"pyunwind {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def run_command(words: Sequence[str]) -> None:
+    if not words or words[0] not in COMMANDS:
+        # This prints the help or the version, or else refuses the call.
+        overview().parse_args(words[:1])
+    name, *words = words
     # Start-up time counts, so only the chosen command is described and imported.
-    chosen = [name for name in words[:1] if name in COMMANDS]
-    for name in chosen or COMMANDS:
-        subparser = commands.add_parser(name, help=COMMANDS[name], description=COMMANDS[name], formatter_class=HELP)
-        if chosen:
-            module = import_module(f"pyunwind.cli.{name}")
-            module.add_arguments(subparser)
-            subparser.set_defaults(run=module.run)
-    return parser.parse_args(words)
+    module = import_module(f"{__name__}.{name}")
+    parser = Parser(prog=f"pyunwind {name}", description=COMMANDS[name])
+    module.add_arguments(parser)
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        hint = " (a command to start goes after --)" if getattr(arguments, "words", None) else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
+    module.run(arguments)
 
 
 def main(words: Sequence[str] | None = None) -> int:
     warnings.showwarning = lambda message, *_, **__: say(str(message))
     try:
-        arguments = parse(sys.argv[1:] if words is None else words)
-        status: int | None = arguments.run(arguments)
+        run_command(sys.argv[1:] if words is None else words)
         sys.stdout.flush()
     except BrokenPipeError:
         # The reader (`head`, a pager) has seen enough. Python would complain again while it exits.
@@ -67,4 +85,4 @@ def main(words: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
-    return status or 0
+    return 0

@@ -11,10 +11,10 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pyunwind import formats
-from pyunwind.allocations import DEFAULT_INTERVAL, byte_count
 from pyunwind.capture.launch import JAVA_FLAGS
 from pyunwind.cli import say
 from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, chosen_target, describe_counts, sampling
+from pyunwind.cli.units import byte_count, seconds
 from pyunwind.errors import UsageError
 from pyunwind.formats.output import check_writable, is_stream, write_atomically
 from pyunwind.frames import Language
@@ -35,15 +35,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--interval",
         type=byte_count,
-        default=DEFAULT_INTERVAL,
         metavar="BYTES",
         help="for -e alloc: the mean distance between samples (default: 512k; 0 takes all)",
     )
     parser.add_argument(
         "-o", "--output", action="append", default=[], metavar="FILE", help="its ending picks the format; repeatable"
     )
-    parser.add_argument("-f", "--format", choices=formats.FORMAT_NAMES, help="the format, whatever the ending")
-    parser.add_argument("--every", type=float, metavar="SECONDS", help="write new files after each such period")
+    parser.add_argument("-f", "--format", choices=formats.FORMAT_NAMES, metavar="FORMAT", help=formats.FORMAT_HELP)
+    parser.add_argument("--every", type=seconds, metavar="SECONDS", help="write new files after each such period")
     parser.add_argument("--stats", metavar="FILE", help="write the counts and costs of the recording as JSON")
 
 
@@ -137,6 +136,8 @@ def summarise(recorder: AnyRecorder, last: "Profile", arguments: argparse.Namesp
 
 def run(arguments: argparse.Namespace) -> None:
     chosen_target(arguments)
+    if arguments.interval is not None and arguments.event != "alloc":
+        raise UsageError("--interval is the distance in bytes for -e alloc; set how often to sample with -r HZ")
     check_outputs(arguments)
     with sampling(arguments) as recorder:
         started = time.monotonic()

@@ -1,18 +1,17 @@
 """What `report` and `diff` share. Each transform flag is a method of Profile, and they apply in the order given."""
 
 import argparse
-import re
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pyunwind.cli import prepare_for_numpy
-from pyunwind.formats import FORMAT_NAMES, check_output
+from pyunwind.cli.units import time_range
+from pyunwind.formats import FORMAT_HELP, FORMAT_NAMES, check_output
 from pyunwind.formats.output import STDOUT, check_spares
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
 
 DEFAULT_ROWS = 30
-SECONDS = {"": 1, "s": 1, "ms": 1e-3, "us": 1e-6, "m": 60, "h": 3600}
 
 
 class Step(NamedTuple):
@@ -34,13 +33,6 @@ class AddStep(argparse.Action):
         namespace.steps = [*namespace.steps, Step(self.dest, arguments)]
 
 
-def time_range(text: str) -> tuple[float | None, ...]:
-    bounds = [re.fullmatch(r"(?:(\d+\.?\d*|\.\d+)(s|ms|us|m|h|))?", part.strip()) for part in text.split(":")]
-    if len(bounds) != 2 or not all(bounds):
-        raise argparse.ArgumentTypeError(f"write FROM:TO in seconds, such as 2:5.5, :10 or 250ms:, not {text!r}")
-    return tuple(float(bound[1]) * SECONDS[bound[2]] if bound and bound[1] else None for bound in bounds)
-
-
 def row_limit(text: str) -> int:
     if not text.isdecimal():
         raise argparse.ArgumentTypeError(f"write a number of rows, or 0 for all, not {text!r}")
@@ -49,7 +41,7 @@ def row_limit(text: str) -> int:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", action="append", default=[], metavar="FILE", help="write to this file")
-    parser.add_argument("-f", "--format", choices=FORMAT_NAMES, help="the format, if the ending does not say")
+    parser.add_argument("-f", "--format", choices=FORMAT_NAMES, metavar="FORMAT", help=FORMAT_HELP)
     parser.add_argument("-n", "--limit", type=row_limit, metavar="ROWS", help="how many rows to print; 0 prints all")
     parser.set_defaults(steps=[])
     group = parser.add_argument_group("transforms", "They apply in the order given. In a name, * matches any text.")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 from pyunwind.capture.launch import Launched, java_flags
 from pyunwind.cli import prepare_for_numpy, say
+from pyunwind.cli.units import duration
 from pyunwind.errors import UsageError
 from pyunwind.recorder import EVENTS, Recorder, check_options
 
@@ -19,14 +20,10 @@ Started: TypeAlias = tuple[AnyRecorder, Launched | None]
 ENDING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def seconds(text: str) -> float | None:
-    return None if text == "unlimited" else float(text)
-
-
 def add_sampling_arguments(parser: argparse.ArgumentParser, events: Sequence[str] = EVENTS) -> None:
     parser.add_argument("words", nargs="*", metavar="PID | -- COMMAND", help="a process, or a command to start")
     parser.add_argument("-p", "--pid", type=int, help="the process")
-    parser.add_argument("-d", "--duration", type=seconds, metavar="SECONDS", help="default: until Ctrl-C or its exit")
+    parser.add_argument("-d", "--duration", type=duration, metavar="SECONDS", help="default: until Ctrl-C or its exit")
     parser.add_argument("-r", "--rate", type=float, default=100, metavar="HZ", help="samples a second (default: 100)")
     parser.add_argument("-e", "--event", choices=events, default="cpu", help="wall also samples blocked threads")
     parser.add_argument("-s", "--subprocesses", action="store_true", help="follow child processes")

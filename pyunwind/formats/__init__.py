@@ -4,12 +4,13 @@ Checking an output path imports no format, and so no NumPy: a recording starts w
 """
 
 import os
+import sys
 from collections.abc import Iterable
 from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from pyunwind.errors import UsageError
-from pyunwind.formats.output import check_writable, gzipped, write_atomically
+from pyunwind.formats.output import STDOUT, check_writable, gzipped, write_atomically
 
 if TYPE_CHECKING:
     from pyunwind.tables.diff import Comparison
@@ -21,6 +22,7 @@ class Format(NamedTuple):
     endings: tuple[str, ...]
     """The first is the usual one."""
     is_lossless: bool = False
+    is_binary: bool = False
     shows_changes: bool = False
     """Whether the module also has `write_comparison(comparison)`."""
 
@@ -30,11 +32,12 @@ FORMATS = {
     "speedscope": Format("speedscope", (".speedscope.json",)),
     "firefox": Format("firefox", (".json.gz", ".json"), is_lossless=True),
     "flamegraph": Format("flamegraph", (".html",), shows_changes=True),
-    "pprof": Format("pprof", (".pb.gz", ".pb", ".pprof")),
+    "pprof": Format("pprof", (".pb.gz", ".pb", ".pprof"), is_binary=True),
     "collapsed": Format("collapsed", (".collapsed", ".folded"), shows_changes=True),
 }
 ALIASES = {"raw": "collapsed", "html": "flamegraph"}
 FORMAT_NAMES = [*FORMATS, *ALIASES]
+FORMAT_HELP = f"the format, whatever the ending: {', '.join(FORMATS)}"
 
 
 def choose_format(path: str | os.PathLike[str], name: str | None = None) -> str:
@@ -52,7 +55,8 @@ def choose_format(path: str | os.PathLike[str], name: str | None = None) -> str:
 
 def check_output(path: str | os.PathLike[str], format: str | None = None) -> None:
     """Raise now what `save` would raise after the work is done. Creates and changes nothing."""
-    choose_format(path, format)
+    if FORMATS[choose_format(path, format)].is_binary and path == STDOUT and sys.stdout.isatty():
+        raise UsageError("that format is binary and would garble the terminal; name a file with -o, or use a pipe")
     check_writable(os.fspath(path))
 
 

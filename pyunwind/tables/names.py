@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from pyunwind.errors import Error
+from pyunwind.errors import NoMatchError
 from pyunwind.frames import Kind
 from pyunwind.tables.arrays import Column, texts
 from pyunwind.tables.calls import Calls
@@ -15,10 +15,6 @@ from pyunwind.text import printable
 
 SUGGESTION_COUNT = 3
 COMPARED_COUNT = 300
-
-
-class NoMatchError(Error, LookupError):
-    """Nothing in the profile has the name."""
 
 
 def near_matches(wanted: str, known: Iterable[str]) -> list[str]:

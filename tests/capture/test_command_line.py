@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import pyunwind
 from pyunwind import Profile
 from tests.capture.support import Lines, run, shares
 from tests.support.build import java_command
@@ -39,6 +40,10 @@ def test_every_writes_files_that_outlive_kill_9(tmp_path):
     [
         ([], 2, "name one target"),
         (["-p", 1, "--", "true"], 2, "name one target"),
+        (["ls", "-l"], 2, "-l (a command to start goes after --)"),
+        (["-d", "1x", "--", "true"], 2, "write a time such as 30, 250ms"),
+        (["--interval", 1000000, "--", "true"], 2, "set how often to sample with -r"),
+        (["-e", "alloc", "--interval", "1ms", "--", "true"], 2, "write a number of bytes"),
         (["-r", 0, "--", "true"], 2, "choose a rate from 1 to 10000"),
         (["-d", "nan", "--", "true"], 2, "give a duration above 0"),
         (["--every", 1, "-o", "-", "-f", "collapsed", "--", "true"], 2, "not a stream"),
@@ -61,7 +66,7 @@ def test_a_command_keeps_its_streams_and_signals_and_its_failure_is_told(tmp_pat
 
 def test_a_command_ends_with_the_recording(tmp_path):
     # `run` only returns once nothing holds its pipes any more.
-    run("record", "-d", 0.2, "-e", "wall", "-o", tmp_path / "a.collapsed", "--", "sleep", 1000)
+    run("record", "-d", "200ms", "-e", "wall", "-o", tmp_path / "a.collapsed", "--", "sleep", 1000)
     assert Lines(tmp_path / "a.collapsed").total
 
 
@@ -83,6 +88,14 @@ def test_a_terminal_shows_progress_and_a_live_top(tmp_path):
         top = on_a_terminal(["top", target.pid], b"busy_thread")
     assert b"samples" in progress and b"incomplete" in progress
     assert top.index(b"self time") < top.index(b"major") < top.index(b"busy_thread")
+
+
+def test_a_binary_format_is_kept_off_the_terminal():
+    assert b"name a file with -o" in on_a_terminal(["record", "-o", "-", "-f", "pprof", "--", "true"], b"\n")
+
+
+def test_the_version_is_printed():
+    assert run("--version").stdout == f"pyunwind {pyunwind.__version__}\n"
 
 
 def test_top_prints_plain_tables_to_a_pipe():
