@@ -61,7 +61,7 @@ def ours(target, samples):
             count = min(BATCH, len(samples) - first)
             batch = walker.walk_batch(samples + first, count)
             for stack in batch.stacks[0:count]:
-                words = ffi.unpack(ffi.cast("uint64_t *", batch.entries + stack.first), 3 * stack.count)
+                words = ffi.unpack(ffi.cast("uint64_t *", stack.entries), 3 * stack.count)
                 sums.append(sum(words[::3]) if stack.reason == lib.PU_ROOT else None)
                 frames += stack.count
         return walker.totals.walk_ns - before, frames, sums

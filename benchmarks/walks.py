@@ -78,7 +78,7 @@ def frames_and_chase(walker, samples, count):
     for first, size in batches(samples, count):
         batch = walker.walk_batch(first, size)
         for index, stack in enumerate(batch.stacks[0:size]):
-            entries = batch.entries[stack.first : stack.first + stack.count] if stack.count else []
+            entries = stack.entries[0 : stack.count] if stack.count else []
             frames += sum(len(walker.site_frames(entry.site)) for entry in entries)
             chains.append(chain_like(first[index], [entry.sp for entry in entries]))
     chase = ctypes.CDLL(compile_c(workloads.PROGRAMS / "chase.c", "-shared", "-fPIC")).chase

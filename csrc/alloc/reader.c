@@ -110,19 +110,17 @@ static int32_t thread_of(pu_ring_reader *reader, const pu_event *event) {
     return (int32_t)known - 1;
 }
 
-static pu_stack without_hook(const pu_ring *ring, const pu_entry *entries, pu_stack stack) {
+static pu_stack without_hook(const pu_ring *ring, pu_stack stack) {
     const uint64_t start = ring->code_start, size = ring->code_end - start;
-    for (; stack.count && entries[stack.first].pc - start < size; stack.count--)
-        stack.first++;
+    for (; stack.count && stack.entries->pc - start < size; stack.count--)
+        stack.entries++;
     return stack;
 }
 
-static void store_event(pu_ring_reader *reader, const pu_event *event, const pu_entry *entries, pu_stack stack) {
+static void store_event(pu_ring_reader *reader, const pu_event *event, pu_stack stack) {
     const pu_ring_options *options = &reader->options;
-    const pu_batch alone = {.stacks = &stack, .entries = entries};
     const double approximate_before = pu_store_get_totals(options->store)->approximate;
-    options->totals->frames +=
-        pu_store_follow(options->store, reader->trail, options->walker, &alone, 0, NULL, 0, stack.reason);
+    options->totals->frames += pu_store_follow(options->store, reader->trail, options->walker, stack, NULL, 0);
     pu_store_add(options->store, reader->trail,
                  (pu_row){.time_ns = (int64_t)(event->time_ns - options->start_ns),
                           .address = event->address,
@@ -135,14 +133,14 @@ static void store_event(pu_ring_reader *reader, const pu_event *event, const pu_
 
 void pu_ring_store(pu_ring_reader *reader, pu_batch batch) {
     for (size_t i = 0; i < reader->count; i++) {
-        pu_stack stack = without_hook(reader->ring, batch.entries, batch.stacks[i]);
+        pu_stack stack = without_hook(reader->ring, batch.stacks[i]);
         /* The thread gave up waiting during the walk, which may then have read anything. */
         if (reader->samples[i].held && !reader->events[i]->held)
             stack = (pu_stack){.reason = PU_NOT_CAPTURED};
         bool is_too_deep = stack.reason == PU_TRUNCATED && reader->samples[i].stack_size == PU_MAX_EVENT_STACK;
         if (stack.reason == PU_HEAP_FRAMES || is_too_deep)
             pu_ring_hold(reader);
-        store_event(reader, reader->events[i], batch.entries, stack);
+        store_event(reader, reader->events[i], stack);
     }
     reader->ring->consumed = reader->position;
 }

@@ -1,54 +1,13 @@
-/* Reads machine code. Most samples start at a pc never seen before, so a batch's first reads are made together. */
+/* Reads machine code, a window at a time. */
 #include "hotspot/hotspot.h"
 
-enum { CACHE_LINE_BYTES = 64 };
-
-static const hs_blob *cached_blob(const hs_resolver *hs, uint64_t pc) {
-    hs_blob *const *slot = hs_blob_slot(hs, pc);
-    return slot ? *slot : NULL;
-}
-
-/* Leaves in `passed` the pcs in compiled code and stubs that have no rule. Each loop waits for memory only once, for
- * what the one before has asked for. */
-static void find_new_pcs(hs_resolver *hs, const pu_sample *samples, size_t count) {
-    const pu_walker *walker = hs->base.walker;
-    hs->passed.count = 0;
-    for (size_t i = 0; i < count; i++)
-        pu_rule_prefetch(&walker->rules, samples[i].registers.pc | PU_KEY_INTERRUPTED);
+void hs_gather_code(hs_resolver *hs, const uint64_t *addresses, size_t count) {
+    hs->windows.count = hs->reads.count = hs->next_window = 0;
+    PU_RESERVE(hs->windows, count);
     for (size_t i = 0; i < count; i++) {
-        uint64_t pc = samples[i].registers.pc;
-        if (hs_heap_of(hs, pc) >= 0 && pc - hs->interpreter.start >= hs->interpreter.size &&
-            !pu_rule_slot(&walker->rules, pc | PU_KEY_INTERRUPTED)->key) {
-            PU_PUSH(hs->passed, pc);
-            __builtin_prefetch(hs_blob_slot(hs, pc));
-        }
-    }
-    for (size_t i = 0; i < hs->passed.count; i++) {
-        const hs_blob *blob = cached_blob(hs, hs->passed.items[i]);
-        for (size_t offset = 0; blob && offset < sizeof *blob + CACHE_LINE_BYTES; offset += CACHE_LINE_BYTES)
-            __builtin_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
-    }
-    for (size_t i = 0; i < hs->passed.count; i++) {
-        const hs_blob *blob = cached_blob(hs, hs->passed.items[i]);
-        if (blob && blob->whole)
-            __builtin_prefetch(blob->whole + (hs->passed.items[i] - blob->code_start) / 8);
-        if (blob)
-            __builtin_prefetch(&walker->identities.all.items[blob->subject.identity]);
-    }
-}
-
-void hs_gather_code(hs_resolver *hs, const pu_sample *samples, size_t count) {
-    hs->windows.count = hs->reads.count = hs->next_window = hs->window.size = 0;
-    find_new_pcs(hs, samples, count);
-    PU_RESERVE(hs->windows, hs->passed.count);
-    for (size_t i = 0; i < hs->passed.count; i++) {
-        uint64_t pc = hs->passed.items[i];
-        const hs_blob *blob = cached_blob(hs, pc);
-        if (blob && hs_is_known_whole(blob, pc))
-            continue;
         hs_window *window = &hs->windows.items[hs->windows.count++];
-        window->address = pc;
-        PU_PUSH(hs->reads, {.address = pc, .into = window->bytes, .size = sizeof window->bytes});
+        window->address = addresses[i];
+        PU_PUSH(hs->reads, {.address = addresses[i], .into = window->bytes, .size = sizeof window->bytes});
     }
     pu_memory_gather(hs->memory, hs->reads.items, hs->reads.count);
     for (size_t i = 0; i < hs->reads.count; i++)
@@ -60,7 +19,7 @@ static bool holds_instruction(const hs_window *window, uint64_t address) {
     return offset < window->size && window->size - offset >= PU_MAX_INSTRUCTION_BYTES;
 }
 
-/* Samples are walked in the order they were gathered in, so the window wanted is the last one used or soon after. */
+/* The window wanted is the last one used or soon after. */
 static const hs_window *gathered_window(hs_resolver *hs, uint64_t address) {
     enum { LOOK_AHEAD = 8 };
     for (size_t i = hs->next_window; i < PU_MIN(hs->windows.count, hs->next_window + LOOK_AHEAD); i++) {

@@ -140,7 +140,7 @@ static pu_reason walk_chunk(const hs_resolver *shared, void *context, chunk_fram
         walk->pc &= walk->walker->code_mask;
         if (reason != PU_OK || (reason = pu_walk_find_rule(walk, &rule)) != PU_OK)
             return reason;
-        if (walk->entries->count - walk->first_entry >= PU_MAX_DEPTH)
+        if (walk->entries->count >= PU_MAX_DEPTH)
             return PU_TOO_DEEP;
         bool interpreted = walk->pc - hs->interpreter.start < hs->interpreter.size;
         reason =

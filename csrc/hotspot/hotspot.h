@@ -222,15 +222,29 @@ static inline bool hs_is_known_whole(const hs_blob *blob, uint64_t pc) {
     return blob->whole && hs_in_code(blob, pc) && blob->whole[offset / 8] >> offset % 8 & 1;
 }
 
+/* blobs.c */
+enum { HS_DEBUG_PARTS = 3 };
+/* `block` holds as much of the headers as could be read, and zeros after that. */
+pu_reason hs_describe_blob(hs_resolver *hs, const pu_read *block, uint64_t pc, hs_blob *blob);
+/* Makes room for the debug information. Returns the number of reads that will fill it. */
+size_t hs_plan_debug_reads(hs_blob *blob, pu_read *reads);
+void hs_identify_blob(hs_resolver *hs, const pu_read *block, hs_blob *blob);
+
 /* code_heap.c */
 /* Where the cached blob of a pc is kept, or NULL. It may be dead. */
 hs_blob *const *hs_blob_slot(const hs_resolver *hs, uint64_t pc);
 int hs_heap_of(const hs_resolver *hs, uint64_t address);
 pu_reason hs_find_blob(hs_resolver *hs, uint64_t pc, hs_blob **blob);
+/* Reads together the blobs of pcs that have none cached. */
+void hs_gather_blobs(hs_resolver *hs, const uint64_t *pcs, size_t count);
 void hs_forget_blob(hs_resolver *hs, hs_blob *blob);
 
+/* misses.c */
+void hs_foresee(pu_resolver *self, const uint64_t *keys, size_t count);
+
 /* code.c */
-void hs_gather_code(hs_resolver *hs, const pu_sample *samples, size_t count);
+/* Reads the code at these addresses together. hs_code_at expects to be asked for them in the same order. */
+void hs_gather_code(hs_resolver *hs, const uint64_t *addresses, size_t count);
 const uint8_t *hs_code_at(hs_resolver *hs, uint64_t address, size_t *size);
 typedef enum { HS_FIRST_CALL, HS_LAST_CALL } hs_which_call;
 /* The return address of a small blob's first or last call, or 0. */
@@ -239,6 +253,7 @@ bool hs_read_text(hs_resolver *hs, uint64_t address, char *text, size_t capacity
 
 /* scopes.c */
 uint32_t hs_read_number(const hs_resolver *hs, pu_cursor *cursor);
+void hs_prefetch_records(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
 /* The scope of the record at exactly this pc, or 0. */
 uint32_t hs_scope_at(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
 /* Sites: for the blob's method alone, for the scope of a call, and for the record nearest to a pc. */

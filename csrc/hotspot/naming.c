@@ -194,7 +194,7 @@ uint32_t hs_name_site(pu_resolver *self, const pu_site *site) {
 
 /* Java sites are the only ones that this resolver leaves to be named. */
 bool hs_callee_is_java(const hs_resolver *hs, const pu_walk *walk) {
-    if (walk->interrupted || walk->entries->count == walk->first_entry)
+    if (walk->interrupted || !walk->entries->count)
         return false;
     return walk->walker->sites.items[walk->entries->items[walk->entries->count - 1].site].resolver == hs->base.id;
 }

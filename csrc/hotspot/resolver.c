@@ -34,10 +34,10 @@ static void join(pu_resolver *self) {
 
 static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
     hs_resolver *hs = (hs_resolver *)self;
+    (void)samples, (void)count;
     if (!hs->call_stub_return)
         pu_memory_word(hs->memory, hs->layout.call_stub_return_pointer, &hs->call_stub_return);
-    hs->scopes.count = hs->unnamed.count = 0;
-    hs_gather_code(hs, samples, count);
+    hs->scopes.count = hs->unnamed.count = hs->windows.count = hs->window.size = 0;
 }
 
 static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
@@ -115,6 +115,7 @@ pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout) {
                              .name = hs_name_site,
                              .join = join,
                              .prepare = prepare,
+                             .foresee = hs_foresee,
                              .review = hs_review,
                              .is_patient = true,
                              .forget = forget,

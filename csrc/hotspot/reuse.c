@@ -49,9 +49,9 @@ static uint64_t last_chance_of_reuse(hs_resolver *hs) {
 static void cut_before_late_code(hs_resolver *hs, pu_stack *stack, uint64_t sample_ns) {
     pu_walker *walker = hs->base.walker;
     for (uint32_t depth = 0; depth < stack->count; depth++) {
-        const pu_site *site = &walker->sites.items[walker->entries.items[stack->first + depth].site];
+        const pu_site *site = &walker->sites.items[stack->entries[depth].site];
         if (site->resolver == hs->base.id && walker->identities.all.items[site->key[1]].created_ns > sample_ns) {
-            *stack = (pu_stack){stack->first, depth, PU_CODE_CHANGED};
+            *stack = (pu_stack){stack->entries, depth, PU_CODE_CHANGED};
             walker->haste_until_ns = pu_clock_ns(CLOCK_MONOTONIC) + HASTE_SECONDS * 1000000000ull;
         }
     }

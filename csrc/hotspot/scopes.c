@@ -46,16 +46,27 @@ static uint32_t record_scope(const hs_resolver *hs, const hs_blob *blob, size_t 
     return index < record_count(hs, blob) ? (uint32_t)record_field(hs, blob, index, hs->layout.code.record_scope) : 0;
 }
 
+/* Records are spread about evenly over the code. */
+static size_t likely_record(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    const uint64_t size = blob->stubs - blob->code_start, offset = pc - blob->code_start;
+    return offset < size && size <= HS_MAX_BLOB_BYTES ? record_count(hs, blob) * offset / size : 0;
+}
+
+void hs_prefetch_records(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    __builtin_prefetch(blob->debug);
+    __builtin_prefetch(record_at(hs, blob, likely_record(hs, blob, pc)));
+}
+
+/* Strides out from the likely record until it has passed the pc, and then halves the gap. */
 static size_t first_record_from(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
-    size_t low = 0, high = record_count(hs, blob);
-    while (low < high) {
-        size_t middle = (low + high) / 2;
-        __builtin_prefetch(record_at(hs, blob, (low + middle) / 2));
-        __builtin_prefetch(record_at(hs, blob, (middle + high) / 2));
-        if (record_pc(hs, blob, middle) < pc)
-            low = middle + 1;
+    size_t low = 0, high = record_count(hs, blob), probe = likely_record(hs, blob, pc);
+    for (size_t stride = 2; low < high; stride *= 2) {
+        const bool is_before = record_pc(hs, blob, probe) < pc;
+        if (is_before)
+            low = probe + 1;
         else
-            high = middle;
+            high = probe;
+        probe = high - low <= 2 * stride ? (low + high) / 2 : is_before ? probe + stride : probe - stride;
     }
     return low;
 }

@@ -49,10 +49,10 @@ void pu_trail_destroy(pu_trail *trail);
 int32_t pu_store_add_thread(pu_store *store, int32_t pid, int32_t tid);
 pu_store_thread *pu_store_threads(pu_store *store, size_t *count);
 
-/* Makes the batch's stack at `index` the trail's, with the runs in `younger` (youngest first) on top of it.
- * Without a batch the stack has only those. Returns its number of frames. */
-size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker, const pu_batch *batch, size_t index,
-                       const uint32_t *younger, size_t younger_count, pu_reason reason);
+/* Makes a stack the trail's, with the runs in `younger` (youngest first) on top of it. Returns its number of frames.
+ * An empty stack needs no walker. */
+size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker, pu_stack stack,
+                       const uint32_t *younger, size_t younger_count);
 
 /* Adds a row with the trail's stack. */
 void pu_store_add(pu_store *store, pu_trail *trail, pu_row row);

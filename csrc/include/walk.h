@@ -42,8 +42,9 @@ typedef struct {
 } pu_entry;
 
 typedef struct {
-    /* A range of the batch's entries, youngest first. */
-    uint32_t first, count;
+    /* Youngest first. */
+    const pu_entry *entries;
+    uint32_t count;
     pu_reason reason;
 } pu_stack;
 
@@ -57,7 +58,6 @@ typedef struct {
 /* What a batch gave. The pointers hold until the next batch. */
 typedef struct {
     const pu_stack *stacks;
-    const pu_entry *entries;
     const pu_request *requests;
     size_t request_count;
 } pu_batch;

@@ -44,7 +44,8 @@ void pu_add_row(pu_recorder *recorder, pu_task *task, pu_trail *trail, uint64_t 
 }
 
 pu_trail *pu_uncaptured_trail(pu_recorder *recorder, uint32_t run) {
-    pu_store_follow(recorder->store, recorder->spare_trail, NULL, NULL, 0, &run, run != 0, PU_NOT_CAPTURED);
+    pu_store_follow(recorder->store, recorder->spare_trail, NULL, (pu_stack){.reason = PU_NOT_CAPTURED}, &run,
+                    run != 0);
     return recorder->spare_trail;
 }
 
@@ -99,11 +100,10 @@ static void learn_from_stop(pu_recorder *recorder, pu_task *task, pu_reason reas
 }
 
 /* Adjusts how the thread is captured from now on. Returns whether this capture was too small, and is taken again. */
-static bool learn(pu_recorder *recorder, const pu_pending *pending, const pu_sample *sample, const pu_batch *batch,
-                  const pu_stack *stack) {
+static bool learn(pu_recorder *recorder, const pu_pending *pending, const pu_sample *sample, const pu_stack *stack) {
     pu_task *task = pending->task;
     pu_capture *capture = pending->capture;
-    const uint64_t oldest_sp = stack->count ? batch->entries[stack->first + stack->count - 1].sp : 0;
+    const uint64_t oldest_sp = stack->count ? stack->entries[stack->count - 1].sp : 0;
     if (stack->reason == PU_ROOT && oldest_sp && oldest_sp + ROOT_FRAME_BYTES > task->stack_end)
         set_stack_end(recorder, task, oldest_sp + ROOT_FRAME_BYTES);
     if (stack->reason == PU_TRUNCATED && sample->stack_address + sample->stack_size == task->stack_end) {
@@ -138,13 +138,12 @@ static bool is_blocked(const pu_pending *pending) {
     return pending->capture && pending->capture->state == PU_COPIED_BLOCKED;
 }
 
-static void store(pu_recorder *recorder, const pu_pending *pending, const pu_batch *batch, size_t index,
-                  pu_reason reason) {
+static void store(pu_recorder *recorder, const pu_pending *pending, pu_stack stack) {
     pu_task *task = pending->task;
     pu_trail *trail = is_blocked(pending) ? task->blocked : task->running;
     name_kernel_frames(recorder, pending->kernel);
-    recorder->status.frames += pu_store_follow(recorder->store, trail, task->process->walker, batch, index,
-                                               recorder->kernel_runs.items, recorder->kernel_runs.count, reason);
+    recorder->status.frames += pu_store_follow(recorder->store, trail, task->process->walker, stack,
+                                               recorder->kernel_runs.items, recorder->kernel_runs.count);
     pu_add_row(recorder, task, trail, pending->time_ns, pending->weight);
     task->has_running_stack |= !is_blocked(pending);
 }
@@ -156,11 +155,11 @@ static void store_all(pu_recorder *recorder, pu_process *process, const pu_batch
         const pu_sample *sample = &process->samples.items[i];
         /* A thread that is inside exec or exit has no user stack. */
         if (!batch || !sample->registers.pc)
-            store(recorder, pending, NULL, 0, batch ? PU_NOT_CAPTURED : reason);
-        else if (learn(recorder, pending, sample, batch, &batch->stacks[i]))
+            store(recorder, pending, (pu_stack){.reason = batch ? PU_NOT_CAPTURED : reason});
+        else if (learn(recorder, pending, sample, &batch->stacks[i]))
             pu_task_retry(recorder, pending);
         else
-            store(recorder, pending, batch, i, batch->stacks[i].reason);
+            store(recorder, pending, batch->stacks[i]);
         if (recorder->kept.count < recorder->options.samples_to_keep && process->pid == recorder->options.pid)
             keep(recorder, *sample);
         if (is_blocked(pending)) {

@@ -107,18 +107,18 @@ static inline void take_step(pu_store *store, pu_trail *trail, size_t depth, uin
     PU_PUSH(trail->steps, {run, child(store, node_before(trail, depth), run)});
 }
 
-size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker, const pu_batch *batch, size_t index,
-                       const uint32_t *younger, size_t younger_count, pu_reason reason) {
+size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker, pu_stack stack,
+                       const uint32_t *younger, size_t younger_count) {
     if (trail->generation != store->generation)
         trail->steps.count = 0;
     size_t depth = 0;
-    for (size_t i = batch ? batch->stacks[index].count : 0; i--;)
-        take_step(store, trail, depth++, walker->sites.items[batch->entries[batch->stacks[index].first + i].site].run);
+    for (size_t i = stack.count; i--;)
+        take_step(store, trail, depth++, walker->sites.items[stack.entries[i].site].run);
     for (size_t i = younger_count; i--;)
         take_step(store, trail, depth++, younger[i]);
     trail->steps.count = depth;
     trail->generation = store->generation;
-    trail->reason = reason;
+    trail->reason = stack.reason;
     return node_at(store, node_before(trail, depth)).frame_count;
 }
 

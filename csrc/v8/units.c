@@ -121,7 +121,7 @@ static pointers find_pointers(const pu_v8 *v8, const pu_walk *walk, bool is_opti
     pointers found = {.count = 0};
     add_slot(walk, PU_V8_CLOSURE, in_closure, &found);
     /* Once there is a frame, the register may hold the closure that is about to be called. */
-    if (!has_frame && walk->entries->count - walk->first_entry <= 1 && registers->known >> closure & 1 &&
+    if (!has_frame && walk->entries->count <= 1 && registers->known >> closure & 1 &&
         pu_v8_is_pointer(registers->values[closure]))
         found.items[found.count++] = registers->values[closure] - PU_V8_TAG + in_closure;
     if (!is_optimized)

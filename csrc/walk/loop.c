@@ -1,184 +1,197 @@
-/* The one loop that walks every language: pc, cached rule, caller. */
-#include "walk/path_rule.h"
+/* The one loop that walks every language.
+ *
+ * A walk is a chain of loads, each of which waits for the one before, and the processor's cache is cold when a batch
+ * begins. So the samples of a batch are walked in step, a frame a round, and each load is asked for a while before it
+ * is needed. That also brings their misses together, so that resolvers can gather their reads. */
 #include "walk/walker.h"
 
-/* Code that is handing over may have popped a few of its caller's words along with the return address. */
-enum { POPPED_BYTES = 64 };
+enum { MOST_LANES = 128, WORD = 8, LINE_BYTES = 64, FRAMES_AT_ONCE = 32 };
 
-pu_reason pu_walk_return(pu_walk *walk, uint64_t return_address, uint64_t sp) {
-    if (sp + (walk->interrupted ? POPPED_BYTES : 0) <= walk->sp)
-        return PU_BAD_FRAME;
-    walk->pc = return_address & walk->walker->code_mask;
-    walk->sp = sp;
-    walk->known &= (uint32_t)1 << walk->arch->fp;
+/* A walk between two ordinary frames: it is at a return address, and knows sp, fp and no other register. */
+typedef struct {
+    uint64_t key, sp, fp;
+    /* Where the caller's pc and fp will be loaded from. */
+    const uint8_t *pc_slot, *fp_slot;
+    /* The room that is left for its entries. */
+    pu_entry *next, *end;
+    const uint8_t *stack;
+    uint64_t stack_address, last_offset;
+    uint32_t index;
+    /* A step need not emit a frame, so they have a limit of their own. */
+    uint32_t steps;
+} lane;
+
+typedef struct {
+    lane *items[MOST_LANES];
+    size_t count;
+} lanes;
+
+static bool is_ordinary(const pu_walk *walk) {
+    return !walk->interrupted && walk->known == (uint32_t)1 << walk->arch->fp && walk->pc < PU_KEY_RETURN &&
+           !walk->all_registers && !walk->marks && walk->sample->stack_size >= WORD;
+}
+
+static void resume(pu_walk *walk, const lane *at) {
+    walk->entries->count = (size_t)(at->next - walk->entries->items);
+    walk->pc = at->key & ~PU_KEY_RETURN;
+    walk->sp = at->sp;
+    walk->fp = at->fp;
+    walk->known = (uint32_t)1 << walk->arch->fp;
     walk->interrupted = false;
-    return PU_OK;
 }
 
-static pu_reason find_return_address(const pu_walk *walk, const pu_rule *rule, uint64_t caller_sp, uint64_t *pc) {
-    if (rule->pc_offset != PU_IN_REGISTER)
-        return pu_sample_word(walk->sample, caller_sp + (uint64_t)rule->pc_offset, pc);
-    /* Any call since then has overwritten the link register. */
-    return walk->interrupted && pu_walk_register(walk, walk->arch->link, pc) ? PU_OK : PU_UNKNOWN_REGISTER;
+static void suspend(const pu_walk *walk, lane *at) {
+    pu_entries *entries = walk->entries;
+    PU_RESERVE(*entries, FRAMES_AT_ONCE);
+    at->next = entries->items + entries->count;
+    at->end = entries->items + PU_MIN(entries->capacity, PU_MAX_DEPTH);
+    at->key = walk->pc | PU_KEY_RETURN;
+    at->sp = walk->sp;
+    at->fp = walk->fp;
+    pu_rule_prefetch(&walk->walker->rules, at->key);
 }
 
-pu_reason pu_walk_apply(pu_walk *walk, const pu_rule *rule) {
-    if (rule->kind == PU_RULE_PATH)
-        return pu_path_rule_apply(walk, rule->detail[0]);
-    bool by_fp = rule->kind == PU_RULE_FRAME_POINTER;
-    if (by_fp && !pu_walk_knows(walk, walk->arch->fp))
-        return PU_UNKNOWN_REGISTER;
-    uint64_t caller_sp = (by_fp ? walk->fp : walk->sp) + (uint64_t)rule->size, pc, fp;
-    if (caller_sp + POPPED_BYTES <= walk->sp)
-        return PU_BAD_FRAME;
-    pu_reason reason = find_return_address(walk, rule, caller_sp, &pc);
-    if (reason != PU_OK)
-        return reason;
-    if (rule->fp_offset != PU_IN_REGISTER) {
-        if ((reason = pu_sample_word(walk->sample, caller_sp + (uint64_t)rule->fp_offset, &fp)) != PU_OK)
-            return reason;
-        pu_walk_set_fp(walk, fp);
+static pu_reason step_until_ordinary(pu_walk *walk, lane *at) {
+    pu_reason reason;
+    do
+        reason = at->steps++ < PU_MAX_DEPTH && walk->entries->count < PU_MAX_DEPTH ? pu_walk_step(walk) : PU_TOO_DEEP;
+    while (reason == PU_OK && !is_ordinary(walk));
+    return reason;
+}
+
+/* Takes any kind of step. False if the walk has ended. */
+static bool step_alone(pu_walker *walker, const pu_sample *samples, lane *at) {
+    pu_entries *entries = &walker->entries.items[at->index];
+    pu_walk walk;
+    pu_walk_begin(&walk, walker, &samples[at->index], entries);
+    if (at->steps)
+        resume(&walk, at);
+    pu_reason reason = step_until_ordinary(&walk, at);
+    if (reason == PU_OK) {
+        suspend(&walk, at);
+        return true;
     }
-    return pu_walk_return(walk, pc, caller_sp);
-}
-
-static void start_at(pu_walk *walk, const pu_registers *registers) {
-    walk->pc = registers->pc;
-    walk->sp = registers->values[walk->arch->sp];
-    walk->fp = registers->values[walk->arch->fp];
-    walk->known = registers->known;
-    walk->registers = registers->values;
-    walk->interrupted = true;
-}
-
-void pu_walk_interrupt(pu_walk *walk, const pu_registers *registers) {
-    start_at(walk, registers);
-    walk->registers = memmove(walk->restored, registers->values, sizeof walk->restored);
-}
-
-/* The common case, with the state in machine registers: cached plain rules whose slots lie in the stack copy.
- * Stops at the first frame that is anything else. */
-static void follow_plain_rules(pu_walk *walk, size_t most) {
-    const pu_rule_cache rules = walk->walker->rules;
-    const uint16_t stamp = walk->walker->stamp;
-    const uint64_t code_mask = walk->walker->code_mask, base = walk->sample->stack_address;
-    const uint64_t last_offset = walk->sample->stack_size - sizeof(uint64_t);
-    const uint8_t *stack = walk->sample->stack;
-    uint64_t pc = walk->pc, sp = walk->sp, fp = walk->fp;
-    pu_entry *entry = walk->entries->items + walk->entries->count;
-    for (const pu_entry *end = entry + most; entry < end && pc < PU_KEY_RETURN; entry++) {
-        const pu_rule *rule = pu_rule_slot(&rules, pc | PU_KEY_RETURN);
-        if (rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER)
-            break;
-        uint64_t caller_sp = (rule->kind == PU_RULE_FRAME_POINTER ? fp : sp) + (uint64_t)rule->size;
-        uint64_t pc_at = caller_sp - base + (uint64_t)rule->pc_offset;
-        bool saves_fp = rule->fp_offset != PU_IN_REGISTER;
-        uint64_t fp_at = saves_fp ? caller_sp - base + (uint64_t)rule->fp_offset : pc_at;
-        if (caller_sp <= sp || pc_at > last_offset || fp_at > last_offset)
-            break;
-        *entry = (pu_entry){pc, sp, rule->site};
-        if (saves_fp)
-            memcpy(&fp, stack + fp_at, sizeof fp);
-        memcpy(&pc, stack + pc_at, sizeof pc);
-        pc &= code_mask;
-        sp = caller_sp;
+    if (reason != PU_ROOT && walk.wants_all_registers) {
+        entries->count = at->steps = 0;
+        pu_walk_begin(&walk, walker, walk.sample, entries);
+        walk.all_registers = true;
+        reason = step_until_ordinary(&walk, at);
     }
-    walk->entries->count = (size_t)(entry - walk->entries->items);
-    walk->pc = pc;
-    walk->sp = sp;
-    walk->fp = fp;
+    walker->stacks.items[at->index].reason = reason;
+    return false;
 }
 
-pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule) {
-    pu_walker *walker = walk->walker;
-    if (walk->pc >= PU_KEY_RETURN)
-        return PU_UNKNOWN_CODE;
-    uint64_t key = walk->pc | (walk->interrupted ? PU_KEY_INTERRUPTED : PU_KEY_RETURN);
-    const pu_rule *cached = pu_rule_find(walker, key);
-    for (size_t i = 0; !cached; i++) {
-        if (i == walker->resolver_count)
-            return PU_UNKNOWN_CODE;
-        pu_resolver *resolver = walker->ranked[i];
-        *rule = (pu_rule){0};
-        pu_reason reason = resolver->resolve ? resolver->resolve(resolver, walk, rule) : PU_UNKNOWN_CODE;
-        if (reason == PU_OK)
-            cached = pu_rule_add(resolver, key, rule);
-        else if (reason != PU_UNKNOWN_CODE)
-            return reason;
-    }
-    *rule = *cached;
-    return PU_OK;
+static void fetch_stack(const lane *at, uint64_t address) {
+    if (address - at->stack_address <= at->last_offset)
+        __builtin_prefetch(at->stack + (address - at->stack_address));
 }
 
-static pu_reason step(pu_walk *walk) {
-    pu_rule rule;
-    pu_reason reason = pu_walk_find_rule(walk, &rule);
-    if (reason != PU_OK)
-        return reason;
-    if (rule.kind == PU_RULE_LAST) {
-        pu_walk_emit(walk, rule.site);
-        return rule.detail[0];
-    }
-    pu_resolver *resolver = walk->walker->resolvers[rule.resolver];
-    bool lacks_fp = rule.kind == PU_RULE_FRAME_POINTER && !pu_walk_knows(walk, walk->arch->fp);
-    if (resolver->step &&
-        (rule.kind == PU_RULE_CUSTOM || lacks_fp || (walk->all_registers && resolver->restores_registers)))
-        return resolver->step(resolver, walk, &rule);
-    pu_walk_emit(walk, rule.site);
-    return pu_walk_apply(walk, &rule);
+/* The first half of the common step: by a checked, plain rule whose slots lie in the stack copy. */
+static inline bool find_slots(lane *at, const pu_rule *rule, uint16_t stamp) {
+    const uint64_t caller_sp = (rule->kind == PU_RULE_FRAME_POINTER ? at->fp : at->sp) + (uint64_t)rule->size;
+    const uint64_t pc_offset = caller_sp - at->stack_address + (uint64_t)rule->pc_offset;
+    const bool saves_fp = rule->fp_offset != PU_IN_REGISTER;
+    const uint64_t fp_offset = caller_sp - at->stack_address + (uint64_t)(saves_fp ? rule->fp_offset : rule->pc_offset);
+    if (PU_UNLIKELY(rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER || caller_sp <= at->sp ||
+                    pc_offset > at->last_offset || fp_offset > at->last_offset || at->next >= at->end))
+        return false;
+    *at->next++ = (pu_entry){at->key & ~PU_KEY_RETURN, at->sp, rule->site};
+    at->sp = caller_sp;
+    at->pc_slot = at->stack + pc_offset;
+    at->fp_slot = saves_fp ? at->stack + fp_offset : (const uint8_t *)&at->fp;
+    __builtin_prefetch(at->pc_slot);
+    __builtin_prefetch(at->fp_slot);
+    __builtin_prefetch(at->next + 2, 1);
+    return true;
 }
 
-static pu_reason run(pu_walk *walk) {
-    enum { FRAMES_AT_ONCE = 256 };
-    const uint32_t only_fp = (uint32_t)1 << walk->arch->fp;
-    const bool may_hurry = !walk->all_registers && walk->sample->stack_size >= sizeof(uint64_t);
-    /* Steps are counted as well as frames, because a step need not emit one. */
-    for (size_t steps = 0; steps < PU_MAX_DEPTH && walk->entries->count - walk->first_entry < PU_MAX_DEPTH; steps++) {
-        pu_reason reason = step(walk);
-        if (reason != PU_OK)
-            return reason;
-        if (may_hurry && !walk->interrupted && walk->known == only_fp) {
-            PU_RESERVE(*walk->entries, FRAMES_AT_ONCE);
-            follow_plain_rules(walk, FRAMES_AT_ONCE);
+/* Takes the common step in each lane that allows it, and moves the others out of `moving`. */
+static void step_together(const pu_walker *walker, lanes *moving, lanes *unusual, lanes *missing) {
+    const pu_rule_cache rules = walker->rules;
+    const uint16_t stamp = walker->stamp;
+    const uint64_t code_mask = walker->code_mask;
+    size_t count = 0;
+    for (lane **each = moving->items, **end = each + moving->count; each < end; each++) {
+        lane *at = *each;
+        const pu_rule *rule = pu_rule_slot(&rules, at->key);
+        if (find_slots(at, rule, stamp)) {
+            moving->items[count++] = at;
+        } else if (rule->key) {
+            /* Most frames that need their resolver have slots on both sides of fp. */
+            fetch_stack(at, at->fp + WORD);
+            fetch_stack(at, at->fp - LINE_BYTES);
+            __builtin_prefetch(&walker->identities.all.items[rule->owner]);
+            unusual->items[unusual->count++] = at;
+        } else {
+            fetch_stack(at, at->sp + LINE_BYTES);
+            missing->items[missing->count++] = at;
         }
     }
-    return PU_TOO_DEEP;
-}
-
-/* Field by field, because clearing `restored` too would cost as much as a few frames. */
-static void begin(pu_walk *walk, pu_walker *walker, const pu_sample *sample, bool all_registers) {
-    walk->sample = sample;
-    walk->arch = walker->arch;
-    walk->walker = walker;
-    walk->entries = &walker->entries;
-    walk->first_entry = walker->entries.count;
-    walk->all_registers = all_registers;
-    walk->wants_all_registers = false;
-    walk->marks = 0;
-    start_at(walk, &sample->registers);
-}
-
-void pu_walk_resolve_ahead(pu_walker *walker, const pu_sample *sample, uint64_t key, uint64_t sp, uint64_t fp) {
-    pu_walk walk;
-    pu_rule rule;
-    begin(&walk, walker, sample, false);
-    if (key != (walk.pc | PU_KEY_INTERRUPTED)) {
-        walk.pc = key & ~PU_KEY_RETURN;
-        walk.sp = sp;
-        walk.fp = fp;
-        walk.known &= (uint32_t)1 << walk.arch->fp;
-        walk.interrupted = false;
+    for (size_t i = 0; i < count; i++) {
+        lane *at = moving->items[i];
+        uint64_t pc, fp;
+        memcpy(&pc, at->pc_slot, WORD);
+        memcpy(&fp, at->fp_slot, WORD);
+        /* What cannot be an address must not pass for another kind of key. */
+        at->key = PU_MIN(pc & code_mask, PU_KEY_RETURN - 1) | PU_KEY_RETURN;
+        at->fp = fp;
+        pu_rule_prefetch(&rules, at->key);
     }
-    pu_walk_find_rule(&walk, &rule);
+    moving->count = count;
 }
 
-pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample) {
-    pu_walk walk;
-    begin(&walk, walker, sample, false);
-    pu_reason reason = run(&walk);
-    if (reason == PU_ROOT || !walk.wants_all_registers)
-        return reason;
-    walker->entries.count = walk.first_entry;
-    begin(&walk, walker, sample, true);
-    return run(&walk);
+static void foresee(pu_walker *walker, const lanes *missing) {
+    uint64_t keys[MOST_LANES];
+    for (size_t i = 0; i < missing->count; i++)
+        keys[i] = missing->items[i]->key;
+    for (size_t i = 0; missing->count > 1 && i < walker->resolver_count; i++)
+        if (walker->ranked[i]->foresee)
+            walker->ranked[i]->foresee(walker->ranked[i], keys, missing->count);
+}
+
+static void step_each(pu_walker *walker, const pu_sample *samples, lanes *from, lanes *moving) {
+    for (size_t i = 0; i < from->count; i++)
+        if (step_alone(walker, samples, from->items[i]))
+            moving->items[moving->count++] = from->items[i];
+    from->count = 0;
+}
+
+static void start(pu_walker *walker, const pu_sample *samples, size_t index, lane *at) {
+    const pu_sample *sample = &samples[index];
+    walker->entries.items[index].count = 0;
+    *at = (lane){.key = sample->registers.pc | PU_KEY_INTERRUPTED,
+                 .stack = sample->stack,
+                 .stack_address = sample->stack_address,
+                 .last_offset = sample->stack_size - WORD,
+                 .index = (uint32_t)index};
+    pu_rule_prefetch(&walker->rules, at->key);
+    __builtin_prefetch(walker->entries.items[index].items, 1);
+    __builtin_prefetch(sample->stack);
+}
+
+static void walk_lanes(pu_walker *walker, const pu_sample *samples, size_t first, size_t count) {
+    lane all[MOST_LANES];
+    lanes moving, unusual, missing;
+    moving.count = unusual.count = missing.count = 0;
+    for (size_t i = 0; i < count; i++)
+        start(walker, samples, first + i, &all[i]);
+    for (lane *at = all; at < all + count; at++) {
+        lanes *group = pu_rule_slot(&walker->rules, at->key)->key ? &unusual : &missing;
+        group->items[group->count++] = at;
+    }
+    while (moving.count || unusual.count || missing.count) {
+        step_each(walker, samples, &unusual, &moving);
+        foresee(walker, &missing);
+        step_each(walker, samples, &missing, &moving);
+        step_together(walker, &moving, &unusual, &missing);
+    }
+}
+
+void pu_walk_in_step(pu_walker *walker, const pu_sample *samples, size_t count) {
+    walker->stacks.count = 0;
+    PU_RESERVE(walker->stacks, count);
+    while (walker->entries.count < count)
+        PU_PUSH(walker->entries, {0});
+    for (size_t first = 0; first < count; first += MOST_LANES)
+        walk_lanes(walker, samples, first, PU_MIN(count - first, MOST_LANES));
 }

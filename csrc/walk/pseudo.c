@@ -110,15 +110,15 @@ static void begin(pu_pseudo_stack *stack, const pu_sample *sample, const pu_entr
     stack->own_stack_start = start;
 }
 
-pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t first, pu_reason reason) {
+pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, pu_entries *entries, pu_reason reason) {
     pu_pseudo_stack *stack = &walker->pseudo;
-    const size_t end = walker->entries.count;
+    const size_t end = entries->count;
     if (reason == PU_ASKED)
         return reason;
     /* A walk that found nothing still has a place where it began. */
-    if (end == first)
-        PU_PUSH(walker->entries, {sample->registers.pc, sample->registers.values[walker->arch->sp], 0});
-    begin(stack, sample, walker->entries.items + first, walker->entries.count - first);
+    if (!end)
+        PU_PUSH(*entries, {sample->registers.pc, sample->registers.values[walker->arch->sp], 0});
+    begin(stack, sample, entries->items, entries->count);
     stack->complete = reason == PU_ROOT;
     for (size_t i = 0; i < walker->resolver_count; i++) {
         pu_resolver *resolver = walker->resolvers[i];
@@ -128,7 +128,7 @@ pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t fir
             reason = found;
     }
     if (!stack->frames.count) {
-        walker->entries.count = end;
+        entries->count = end;
         return reason;
     }
     if (mark_gap(stack, walker->resolvers[0]) && reason == PU_ROOT)
@@ -136,10 +136,10 @@ pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t fir
     sort_youngest_first(stack);
     merge_frames(stack);
     size_t count = PU_MIN(stack->merged.count, PU_MAX_DEPTH);
-    walker->entries.count = first;
-    PU_RESERVE(walker->entries, count);
-    memcpy(walker->entries.items + first, stack->merged.items, count * sizeof(pu_entry));
-    walker->entries.count += count;
+    entries->count = 0;
+    PU_RESERVE(*entries, count);
+    memcpy(entries->items, stack->merged.items, count * sizeof(pu_entry));
+    entries->count = count;
     return count < stack->merged.count ? PU_TOO_DEEP : reason;
 }
 

@@ -60,6 +60,6 @@ uint32_t pu_pseudo_site(pu_resolver *resolver, const char *how, const pu_functio
 
 /* The rest is the walker's side. */
 
-/* Merges every source's frames into the walker's entries from `first` on. Returns how the stack then ends. */
-pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, size_t first, pu_reason reason);
+/* Merges every source's frames into the entries. Returns how the stack then ends. */
+pu_reason pu_pseudo_merge(pu_walker *walker, const pu_sample *sample, pu_entries *entries, pu_reason reason);
 void pu_pseudo_clear(pu_pseudo_stack *stack);

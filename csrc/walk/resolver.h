@@ -43,8 +43,11 @@ struct pu_resolver {
      * With PU_NO_RUN the names could not be read, and stacks end before the site. */
     uint32_t (*name)(pu_resolver *self, const pu_site *site);
 
-    /* Sees a batch before it is walked, to gather the reads that its misses will need. */
+    /* Sees a batch before it is walked. */
     void (*prepare)(pu_resolver *self, const pu_sample *samples, size_t count);
+
+    /* Hears of keys that have no rule and are about to be resolved, in this order, to gather the reads for them. */
+    void (*foresee)(pu_resolver *self, const uint64_t *keys, size_t count);
 
     /* Sees a batch's stacks once they are named and checked, and may end them earlier. */
     void (*review)(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);

@@ -38,6 +38,10 @@ typedef struct {
 #define PU_KEY_INTERRUPTED ((uint64_t)2 << 62)
 #define PU_KEY_BYTECODE ((uint64_t)3 << 62)
 
+static inline uint64_t pu_key_address(uint64_t key) {
+    return key & (PU_KEY_RETURN - 1);
+}
+
 typedef struct {
     pu_rule *slots;
     size_t mask, count;

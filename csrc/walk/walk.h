@@ -11,8 +11,6 @@ typedef struct {
     const pu_arch *arch;
     pu_walker *walker;
     pu_entries *entries;
-    /* Where this walk's frames start in `entries`. */
-    size_t first_entry;
 
     /* `sp` is the one that the frame's own code sees: HotSpot's "unextended sp". */
     uint64_t pc, sp, fp;
@@ -28,7 +26,8 @@ typedef struct {
      * fails; the walk then starts again with `all_registers`. */
     bool wants_all_registers, all_registers;
 
-    /* Zero at the start of a walk: a bit for each resolver that has met a frame which bears on older ones. */
+    /* Zero at the start of a walk: a bit for each resolver that has met a frame which bears on older ones.
+     * No other walk takes a step from then until this one ends. */
     uint32_t marks;
 } pu_walk;
 

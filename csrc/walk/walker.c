@@ -37,6 +37,8 @@ void pu_walker_destroy(pu_walker *walker) {
     pu_pseudo_clear(&walker->pseudo);
     free(walker->rules.slots);
     free(walker->sites.items);
+    for (size_t i = 0; i < walker->entries.count; i++)
+        free(walker->entries.items[i].items);
     free(walker->entries.items);
     free(walker->stacks.items);
     free(walker->requests.items);
@@ -123,20 +125,19 @@ void pu_walker_copy_heap_frames(const pu_walker *walker, const pu_sample *sample
 }
 
 static void walk_all(pu_walker *walker, const pu_sample *samples, size_t count) {
-    walker->entries.count = walker->stacks.count = walker->requests.count = 0;
-    PU_RESERVE(walker->stacks, count);
+    walker->requests.count = 0;
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->ranked[i]->prepare)
             walker->ranked[i]->prepare(walker->ranked[i], samples, count);
+    pu_walk_in_step(walker, samples, count);
+    walker->stacks.count = count;
     for (size_t i = 0; i < count; i++) {
-        if (i % PU_SCOUTS == 0 && count - i > 1)
-            pu_scout_ahead(walker, samples + i, PU_MIN(count - i, PU_SCOUTS));
-        uint32_t first = (uint32_t)walker->entries.count;
-        pu_reason reason = pu_walk_sample(walker, &samples[i]);
+        pu_entries *entries = &walker->entries.items[i];
+        pu_reason reason = walker->stacks.items[i].reason;
         if (walker->has_pseudo_frames)
-            reason = pu_pseudo_merge(walker, &samples[i], first, reason);
-        PU_PUSH(walker->stacks,
-                {first, (uint32_t)walker->entries.count - first, reason == PU_ASKED ? PU_UNKNOWN_CODE : reason});
+            reason = pu_pseudo_merge(walker, &samples[i], entries, reason);
+        walker->stacks.items[i] =
+            (pu_stack){entries->items, (uint32_t)entries->count, reason == PU_ASKED ? PU_UNKNOWN_CODE : reason};
     }
 }
 
@@ -161,8 +162,8 @@ static void cut_at_nameless_sites(pu_walker *walker) {
     for (size_t i = 0; i < walker->stacks.count; i++) {
         pu_stack *stack = &walker->stacks.items[i];
         for (uint32_t depth = 0; depth < stack->count; depth++)
-            if (walker->sites.items[walker->entries.items[stack->first + depth].site].run == PU_NO_RUN)
-                *stack = (pu_stack){stack->first, depth, PU_UNREADABLE};
+            if (walker->sites.items[stack->entries[depth].site].run == PU_NO_RUN)
+                *stack = (pu_stack){stack->entries, depth, PU_UNREADABLE};
     }
 }
 
@@ -191,6 +192,5 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
         walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
     walker->totals.name_ns += name_ns;
     walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start - name_ns;
-    return (pu_batch){walker->stacks.items, walker->entries.items, walker->requests.items,
-                      may_ask ? walker->requests.count : 0};
+    return (pu_batch){walker->stacks.items, walker->requests.items, may_ask ? walker->requests.count : 0};
 }

@@ -26,7 +26,8 @@ struct pu_walker {
     PU_VECTOR(pu_site) sites;
     size_t named_sites;
 
-    pu_entries entries;
+    /* For each sample of the largest batch so far. */
+    PU_VECTOR(pu_entries) entries;
     PU_VECTOR(pu_stack) stacks;
     PU_VECTOR(pu_request) requests;
 
@@ -44,12 +45,11 @@ void pu_walker_restamp(pu_walker *walker);
 /* The rule for the walk's pc, from the cache or a resolver. */
 pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule);
 
-/* Has the rule made for a frame that the sample's walk will come to. */
-void pu_walk_resolve_ahead(pu_walker *walker, const pu_sample *sample, uint64_t key, uint64_t sp, uint64_t fp);
+/* Starts a walk at the sample's youngest frame. `entries` is left as it is. */
+void pu_walk_begin(pu_walk *walk, pu_walker *walker, const pu_sample *sample, pu_entries *entries);
 
-/* Brings what the walks of up to PU_SCOUTS samples will read into the processor's cache. */
-enum { PU_SCOUTS = 32 };
-void pu_scout_ahead(pu_walker *walker, const pu_sample *samples, size_t count);
+/* Emits the walk's frame and moves to its caller. */
+pu_reason pu_walk_step(pu_walk *walk);
 
-/* Appends the sample's frames to the walker's entries. */
-pu_reason pu_walk_sample(pu_walker *walker, const pu_sample *sample);
+/* Fills the walker's entries and stacks. */
+void pu_walk_in_step(pu_walker *walker, const pu_sample *samples, size_t count);

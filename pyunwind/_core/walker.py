@@ -55,7 +55,7 @@ class Walker:
 
     def walk(self, samples: Any, count: int) -> list[Stack]:
         batch = self.walk_batch(samples, count)
-        return [self._stack(batch.entries, batch.stacks[index]) for index in range(count)]
+        return [self._stack(batch.stacks[index]) for index in range(count)]
 
     def site_frames(self, site: int) -> list[tuple[FrameHead, bool]]:
         frames = self._sites.get(site)
@@ -63,11 +63,11 @@ class Walker:
             frames = self._sites[site] = self.names.run(lib.pu_walker_site_run(self.pointer, site))
         return frames
 
-    def _stack(self, entries: Any, stack: Any) -> Stack:
+    def _stack(self, stack: Any) -> Stack:
         if not stack.count:
             return Stack([], REASONS[stack.reason])
         # Three words an entry: far quicker than asking cffi for each field.
-        words = ffi.unpack(ffi.cast("uint64_t *", entries + stack.first), 3 * stack.count)
+        words = ffi.unpack(ffi.cast("uint64_t *", stack.entries), 3 * stack.count)
         # A debugger asks at every step, and gets the same callers as the last time.
         if words[3:] != self._last_callers[0]:
             self._last_callers = words[3:], self._frames(words[3:])
