@@ -10,9 +10,8 @@
 #define PU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
-/* None returns NULL. The first two give zeroed memory, the second for a table that is probed at random. */
+/* None returns NULL. The first gives zeroed memory. */
 void *pu_allocate(size_t size);
-void *pu_allocate_table(size_t size);
 void *pu_reallocate(void *block, size_t size);
 void *pu_duplicate(const void *bytes, size_t size);
 

@@ -1,10 +1,10 @@
 #include "walk/walker.h"
 
 /* Each growth moves every rule, so a small table grows in strides. */
-enum { FIRST_CAPACITY = 1024, HUGE_PAGE_CAPACITY = 65536 };
+enum { FIRST_CAPACITY = 1024, LAST_STRIDE_CAPACITY = 16384 };
 
 static pu_rule_cache empty_cache(size_t capacity) {
-    return (pu_rule_cache){pu_allocate_table(capacity * sizeof(pu_rule)), capacity - 1, 0};
+    return (pu_rule_cache){pu_allocate(capacity * sizeof(pu_rule)), capacity - 1, 0};
 }
 
 void pu_walker_drop_rules(pu_walker *walker) {
@@ -31,7 +31,7 @@ static void rehash(pu_walker *walker) {
     for (size_t i = 0; i <= old.mask; i++)
         live += is_live(walker, &old.slots[i]);
     while (capacity < 3 * live)
-        capacity *= capacity < HUGE_PAGE_CAPACITY ? 8 : 2;
+        capacity *= capacity < LAST_STRIDE_CAPACITY ? 4 : 2;
     walker->rules = empty_cache(capacity);
     walker->rules.count = live;
     for (size_t i = 0; i <= old.mask; i++)
