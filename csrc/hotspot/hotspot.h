@@ -11,7 +11,9 @@ enum {
     HS_WORD = 8,
     HS_MAX_HEADER_BYTES = PU_HOTSPOT_MAX_OFFSET + 2 * HS_WORD,
     HS_MAX_BLOB_BYTES = 64 << 20,
-    HS_WINDOW_BYTES = 384
+    HS_WINDOW_BYTES = 384,
+    /* The sweeper frees no code before the second sweep after its last run, unless its class is unloaded. */
+    HS_SWEEPS_OF_GRACE = 2,
 };
 
 /* HotSpot's use of an architecture's registers. */

@@ -150,6 +150,14 @@ pu_module *pu_native_module_at(const pu_native *native, uint64_t address) {
     return NULL;
 }
 
+bool pu_native_has_module_in(const pu_resolver *self, uint64_t start, uint64_t end) {
+    const pu_native *native = (const pu_native *)self;
+    for (size_t i = 0; i < native->regions.count; i++)
+        if (start < native->regions.items[i].range.end && native->regions.items[i].range.start < end)
+            return true;
+    return false;
+}
+
 void pu_native_set_generated(pu_resolver *resolver, const pu_range *ranges, size_t count) {
     pu_native *native = (pu_native *)resolver;
     native->generated.count = 0;

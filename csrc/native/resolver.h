@@ -78,6 +78,7 @@ static inline bool pu_range_holds(pu_range range, uint64_t address) {
 
 /* modules.c */
 pu_module *pu_native_module_at(const pu_native *native, uint64_t address);
+bool pu_native_has_module_in(const pu_resolver *self, uint64_t start, uint64_t end);
 bool pu_native_generated_at(const pu_native *native, uint64_t address, pu_range *range);
 /* False if the module turns out to be gone. */
 bool pu_native_use_module(pu_native *native, pu_module *module);

@@ -100,7 +100,9 @@ void pu_program_attach(pu_recorder *recorder, pu_process *process) {
 }
 
 void pu_program_map(pu_recorder *recorder, pu_process *process, const pu_mapped *mapped) {
-    pu_batch_flush(recorder, process);
+    /* A JIT's memory grows in many small steps, which change nothing for the samples that wait. */
+    if (mapped->inode || !process->walker || pu_walker_has_file_code_in(process->walker, mapped->start, mapped->end))
+        pu_batch_flush(recorder, process);
     if (process->early_mappings.count == MOST_EARLY_MAPPINGS)
         pu_program_attach(recorder, process);
     if (process->is_attached) {

@@ -16,7 +16,7 @@ static const uint64_t LIFE_PER_WAIT = 100, LONGEST_WAIT_IF_SEEN_TO_START_NS = 10
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
 /* During a long wait, the target is asked this often whether it has begun to free code. */
-static const uint64_t NAP_NS = 20 * PU_MS;
+static const uint64_t NAP_NS = 50 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
 
 uint64_t pu_now_ns(void) {

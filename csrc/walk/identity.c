@@ -27,19 +27,19 @@ void pu_identities_clear(pu_identities *identities) {
     free(identities->bytes.items);
 }
 
-uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size) {
+uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter, uint8_t grace) {
     pu_identities *identities = &walker->identities;
-    if (!counter_address || counter_size > 8 || identities->epochs.count == MAX_EPOCHS)
+    if (!counter.address || counter.size > 8 || identities->epochs.count == MAX_EPOCHS)
         return PU_CHECK_EVERY_BATCH;
     PU_PUSH(identities->epochs,
-            {.counter = {counter_address, UINT64_MAX, counter_size}, .generation = 1, .is_read = true});
+            {.counter = {counter.address, UINT64_MAX, counter.size}, .generation = 1, .grace = grace, .is_read = true});
     return (uint8_t)(identities->epochs.count - 1);
 }
 
 void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag) {
     if (epoch < FIRST_COUNTED_EPOCH || flag.size > 8)
         return;
-    uint8_t followed = pu_epoch_create(walker, counter.address, counter.size);
+    uint8_t followed = pu_epoch_create(walker, counter, 1);
     pu_epoch *epochs = walker->identities.epochs.items;
     epochs[followed].is_read = false;
     epochs[epoch].followed = followed;
@@ -53,6 +53,7 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
                               .subject = subject,
                               .created_ns = pu_clock_ns(CLOCK_MONOTONIC),
                               .generation = identities->epochs.items[epoch].generation,
+.ran_at = identities->epochs.items[epoch].samples_age,
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
                               .resolver = resolver->id});
@@ -77,10 +78,13 @@ bool pu_identity_use(pu_walker *walker, uint32_t id) {
     pu_identity *identity = &identities->all.items[id];
     if (identity->retired)
         return false;
-    uint32_t generation = identities->epochs.items[identity->epoch].generation;
-    if (identity->generation != generation)
+    const pu_epoch *epoch = &identities->epochs.items[identity->epoch];
+    if (identity->generation == epoch->generation)
+        return true;
+    if (epoch->age - identity->ran_at >= epoch->grace)
         queue(identities, id, PU_CHECK);
-    identity->generation = generation;
+    identity->generation = epoch->generation;
+    identity->ran_at = epoch->samples_age;
     return true;
 }
 
@@ -107,8 +111,9 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
     pu_walker_restamp(walker);
 }
 
-/* Reads the counters into `values`, and the flags. What cannot be read has moved. */
-static void find_moved(pu_walker *walker, uint64_t *values, bool *moved) {
+/* Reads the counters into `values`, and the flags. No epoch is said to have moved further than its grace, which
+ * stands for any other doubt too. */
+static void find_steps(pu_walker *walker, uint64_t *values, uint8_t *steps) {
     pu_epoch *epochs = walker->identities.epochs.items;
     const size_t count = walker->identities.epochs.count;
     pu_read reads[2 * count], *read = reads;
@@ -126,9 +131,10 @@ static void find_moved(pu_walker *walker, uint64_t *values, bool *moved) {
         all_read &= (--read)->ok;
     for (size_t i = FIRST_COUNTED_EPOCH; i < count; i++) {
         const pu_epoch *epoch = &epochs[i], *followed = &epochs[epoch->followed];
-        moved[i] = !all_read || values[i] != epoch->counter.value;
+        steps[i] = (uint8_t)PU_MIN(all_read ? values[i] - epoch->counter.value : UINT64_MAX, epoch->grace);
         if (epoch->flag.value) {
-            moved[i] |= !followed->is_read || values[epoch->followed] != followed->counter.value;
+            if (!followed->is_read || values[epoch->followed] != followed->counter.value)
+ steps[i] = epoch->grace;
             epochs[epoch->followed].is_read = epoch->followed >= FIRST_COUNTED_EPOCH;
         }
     }
@@ -137,21 +143,24 @@ static void find_moved(pu_walker *walker, uint64_t *values, bool *moved) {
 void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
     pu_identities *identities = &walker->identities;
     uint64_t values[MAX_EPOCHS];
-    bool moved[MAX_EPOCHS];
-    find_moved(walker, values, moved);
+    uint8_t steps[MAX_EPOCHS];
+    find_steps(walker, values, steps);
     identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
     identities->any_moved = false;
     for (size_t i = FIRST_COUNTED_EPOCH; i < identities->epochs.count; i++) {
         pu_epoch *epoch = &identities->epochs.items[i];
         /* Code that last ran before the counter moved may pass a check just after it and still be freed by the same
          * cycle. So each batch starts a generation, up to the first whose samples are all younger than the move. */
-        if (moved[i] || epoch->just_moved) {
+        if (steps[i] || epoch->just_moved) {
             epoch->generation++;
             identities->any_moved = true;
         }
-        if (moved[i])
+        if (steps[i])
             epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
-        epoch->just_moved = moved[i] || oldest_sample_ns < epoch->moved_ns;
+        epoch->just_moved = steps[i] || oldest_sample_ns < epoch->moved_ns;
+        epoch->age += steps[i];
+        if (!epoch->just_moved)
+            epoch->samples_age = epoch->age;
         epoch->counter.value = values[i];
     }
     if (identities->any_moved || identities->any_checked_every_batch)
@@ -160,10 +169,11 @@ void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
 
 bool pu_identities_have_moved(pu_walker *walker) {
     uint64_t values[MAX_EPOCHS];
-    bool moved[MAX_EPOCHS], any_moved = false;
-    find_moved(walker, values, moved);
+    uint8_t steps[MAX_EPOCHS];
+    bool any_moved = false;
+    find_steps(walker, values, steps);
     for (size_t i = FIRST_COUNTED_EPOCH; i < walker->identities.epochs.count; i++)
-        any_moved |= moved[i];
+        any_moved |= steps[i] > 0;
     return any_moved;
 }
 

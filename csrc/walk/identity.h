@@ -16,8 +16,9 @@ typedef struct {
 /* Identities of one epoch are only checked after its counter has moved. These two have no counter. */
 enum { PU_CHECK_EVERY_BATCH, PU_CHECK_NEVER };
 
-/* Adds an epoch. The counter in the target must move between the last run of a piece of code and its being freed. */
-uint8_t pu_epoch_create(pu_walker *walker, uint64_t counter_address, uint8_t counter_size);
+/* Adds an epoch. The counter in the target must take `grace` steps or more between the last run of a piece of code and
+ * its being freed. With a grace above 1, code that keeps turning up in samples is never checked. */
+uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter, uint8_t grace);
 
 /* Makes an epoch move with a second counter too, once a flag in the target is no longer zero. */
 void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag);
@@ -51,8 +52,8 @@ typedef struct {
     pu_witness *witnesses;
     void *subject;
     uint64_t created_ns;
-    /* The epoch's generation when the identity was last queued for a check. */
-    uint32_t generation;
+    /* The epoch's generation, and its `samples_age`, when the identity was last used. */
+    uint32_t generation, ran_at;
     uint8_t witness_count, epoch, resolver;
     uint8_t need;
     bool retired;
@@ -61,8 +62,10 @@ typedef struct {
 typedef struct {
     pu_witness counter, flag;
     uint32_t generation;
+    /* Steps of the counter: so far, and before any of the batch's samples was taken. */
+    uint32_t age, samples_age;
     uint64_t moved_ns;
-    uint8_t followed;
+    uint8_t grace, followed;
     bool is_read, just_moved;
 } pu_epoch;
 

@@ -54,6 +54,9 @@ struct pu_resolver {
     /* A runtime that can tell whether code was replaced while a sample waited lets samples wait longer. */
     bool is_patient;
 
+    /* Whether code that it took from a file lies in the range. */
+    bool (*has_file_code_in)(const pu_resolver *self, uint64_t start, uint64_t end);
+
     /* One of its identities has died. No rule or unnamed site refers to it any more. */
     void (*forget)(pu_resolver *self, void *subject);
 

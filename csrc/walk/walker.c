@@ -103,6 +103,13 @@ bool pu_walker_expects_heap_frames(const pu_walker *walker) {
     return false;
 }
 
+bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end) {
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->has_file_code_in && walker->resolvers[i]->has_file_code_in(walker->resolvers[i], start, end))
+            return true;
+    return false;
+}
+
 void pu_walker_copy_for_cold_walk(pu_walker *walker, bool enabled) {
     walker->copies_for_cold_walk = enabled;
 }

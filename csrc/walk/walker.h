@@ -42,6 +42,8 @@ struct pu_walker {
 
 void pu_walker_restamp(pu_walker *walker);
 
+bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end);
+
 /* The rule for the walk's pc, from the cache or a resolver. */
 pu_reason pu_walk_find_rule(pu_walk *walk, pu_rule *rule);
 
