@@ -247,7 +247,7 @@ pu_resolver *pu_native_create(pu_namer namer, void *context) {
                                  .restores_registers = true,
                                  .name = pu_native_name,
                                  .prepare = pu_native_check_modules,
-.has_file_code_in = pu_native_has_module_in,
+                                 .has_file_code_in = pu_native_has_module_in,
                                  .release = release};
     native->namer = namer;
     native->namer_context = context;

@@ -53,7 +53,7 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
                               .subject = subject,
                               .created_ns = pu_clock_ns(CLOCK_MONOTONIC),
                               .generation = identities->epochs.items[epoch].generation,
-.ran_at = identities->epochs.items[epoch].samples_age,
+                              .ran_at = identities->epochs.items[epoch].samples_age,
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
                               .resolver = resolver->id});
@@ -134,7 +134,7 @@ static void find_steps(pu_walker *walker, uint64_t *values, uint8_t *steps) {
         steps[i] = (uint8_t)PU_MIN(all_read ? values[i] - epoch->counter.value : UINT64_MAX, epoch->grace);
         if (epoch->flag.value) {
             if (!followed->is_read || values[epoch->followed] != followed->counter.value)
- steps[i] = epoch->grace;
+                steps[i] = epoch->grace;
             epochs[epoch->followed].is_read = epoch->followed >= FIRST_COUNTED_EPOCH;
         }
     }

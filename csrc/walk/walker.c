@@ -105,7 +105,8 @@ bool pu_walker_expects_heap_frames(const pu_walker *walker) {
 
 bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end) {
     for (size_t i = 0; i < walker->resolver_count; i++)
-        if (walker->resolvers[i]->has_file_code_in && walker->resolvers[i]->has_file_code_in(walker->resolvers[i], start, end))
+        if (walker->resolvers[i]->has_file_code_in &&
+            walker->resolvers[i]->has_file_code_in(walker->resolvers[i], start, end))
             return true;
     return false;
 }
