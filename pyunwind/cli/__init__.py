@@ -53,6 +53,8 @@ def overview() -> Parser:
 
 
 def run_command(words: Sequence[str]) -> None:
+    if not words:
+        overview().print_help(sys.stderr)
     if not words or words[0] not in COMMANDS:
         # This prints the help or the version, or else refuses the call.
         overview().parse_args(words[:1])

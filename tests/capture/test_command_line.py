@@ -94,6 +94,10 @@ def test_a_binary_format_is_kept_off_the_terminal():
     assert b"name a file with -o" in on_a_terminal(["record", "-o", "-", "-f", "pprof", "--", "true"], b"\n")
 
 
+def test_a_call_with_no_command_lists_them():
+    assert "print the stack of every thread" in run(status=2).stderr
+
+
 def test_the_version_is_printed():
     assert run("--version").stdout == f"pyunwind {pyunwind.__version__}\n"
 

@@ -104,7 +104,6 @@ def test_diff_applies_a_name_that_only_one_profile_has(run):
         ("report in.collapsed --range 1x:", 2, "write a time such as"),
         ("report in.collapsed more.collapsed", 2, "more.collapsed; see `pyunwind report --help`"),
         ("repot in.collapsed", 2, "invalid choice"),
-        ("", 2, "see `pyunwind --help`"),
         ("report in.collapsed --summary freed", 2, "no allocations"),
         ("diff in.collapsed in.collapsed -o out.json", 2, "cannot show a comparison"),
         ("diff in.collapsed in.collapsed --focus pasre", 1, "did you mean 'parse'?"),
