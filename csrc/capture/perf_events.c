@@ -167,7 +167,8 @@ uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_
     attributes.disabled = attributes.enable_on_exec = at_exec;
     const uint32_t source = (uint32_t)perf->periods_ns.count;
     PU_PUSH(perf->periods_ns, period_ns);
-    for (const pu_ring *ring = perf->rings.items; ring < perf->rings.items + perf->rings.count; ring++) {
+    for (size_t i = 0; i < perf->rings.count; i++) {
+        const pu_ring *ring = &perf->rings.items[i];
         uint64_t id;
         int fd = open_event(&attributes, tid, ring->cpu);
         if (fd < 0)
