@@ -1,5 +1,7 @@
 """An ELF file posing as a process, so that any of its addresses can be walked on any machine."""
 
+from elftools.elf.elffile import ELFFile
+
 from pyunwind._core.arch import arch_named
 from pyunwind._core.walker import Walker
 from pyunwind.target.base import Mapping, Target
@@ -10,13 +12,20 @@ BASE = 0x7F00_0000_0000
 COMPILERS = {"x86_64": "gcc", "aarch64": "aarch64-linux-gnu-gcc"}
 
 
+def addresses_in(path):
+    with open(path, "rb") as file:
+        return {
+            symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
+        }
+
+
 class FileTarget(Target):
     """The file must be a library whose code lies at the address of its offset, as it does with GNU ld."""
 
     pid = 1
 
-    def __init__(self, arch, data):
-        self.arch, self.memory, self.data = arch_named(arch), memory_of(b""), bytes(data)
+    def __init__(self, arch, data, memory=None):
+        self.arch, self.memory, self.data = arch_named(arch), memory or memory_of(b""), bytes(data)
         self.code_mask = 2**48 - 1
         self.walker = Walker(self.arch, self.memory, self.code_mask)
         self.modules = Modules(self, self.walker)

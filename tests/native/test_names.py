@@ -4,15 +4,19 @@ import lzma
 import os
 import re
 import shutil
+import string
 import subprocess
+import sys
 
 import pytest
-from elftools.elf.elffile import ELFFile
+from numpy import base_repr
 
 import pyunwind
 from pyunwind.target.symbols.demangling import demangle
+from tests.native.files import addresses_in
 from tests.native.programs import CHAIN, FOLDER, holds_chain, names, program, waiting_stack
-from tests.support.workloads import Workload
+from tests.support.limits import cap
+from tests.support.workloads import PATIENCE_SECONDS, ROOT, Workload
 
 
 def run(*words):
@@ -22,13 +26,6 @@ def run(*words):
 def stack_of(*command):
     with Workload(command) as workload:
         return waiting_stack(workload.pid)
-
-
-def addresses_in(path):
-    with open(path, "rb") as file:
-        return {
-            symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
-        }
 
 
 @pytest.fixture
@@ -120,11 +117,55 @@ def test_symbols_are_looked_up_by_name(tmp_path):
         ("read@@GLIBC_2.2.5", "read", ""),
         ("helper.part.0.cold", "helper", ""),
         ("main.main", "main.main", ""),
+        ("_ZN7$ud800$17h0123456789abcdefE", "$ud800$", ""),
         ("_Zbroken", "_Zbroken", ""),
     ],
 )
 def test_demangling_gives_a_bare_name_and_a_signature(symbol, name, signature):
     assert demangle(symbol) == (name, signature)
+
+
+def doubling_types(levels):
+    """f(A, B<A, A>, B<B<A, A>, B<A, A>>, ...), where each level refers twice to the one before."""
+    return "_Z1f1A1BIS_S_E" + "".join("S0_IS{0}_S{0}_E".format(base_repr(level, 36)) for level in range(1, levels))
+
+
+def doubling_tuples(levels):
+    """Rust's f::<(), ((), ()), ...>. A reference is an offset less one, in base 62."""
+    digits = string.digits + string.ascii_letters
+    text, last = "INvC1a1fu", 8
+    for _ in range(levels):
+        reference = f"B{digits[(last - 1) // 62]}{digits[(last - 1) % 62]}_"
+        text, last = f"{text}T{reference}{reference}E", len(text)
+    return f"_R{text}E"
+
+
+def repeating_packs(levels):
+    """Each level prints the one inside it once for each of 30 arguments."""
+    return f"_Z1fIJ{'i' * 30}EEv{'DpFT_' * levels}i{'E' * levels}"
+
+
+@pytest.mark.parametrize(
+    ("grow", "start", "levels"),
+    [
+        (doubling_types, "f(A, B<A, A>, B<B<A, A>, B<A", 60),
+        (doubling_tuples, "a::f::<(), ((), ()), (((), ()), (", 60),
+        (repeating_packs, "f<int, int", 9),
+    ],
+)
+def test_a_name_that_would_fill_all_memory_stays_mangled(grow, start, levels):
+    assert "".join(demangle(grow(2))).startswith(start)
+    code = f"from {demangle.__module__} import demangle; print(demangle({grow(levels)!r})[0])"
+    assert subprocess.check_output(
+        [sys.executable, "-c", code], cwd=ROOT, preexec_fn=cap, timeout=PATIENCE_SECONDS, text=True
+    ).strip() == grow(levels)
+
+
+def test_a_name_with_many_references_is_demangled_even_after_one_that_was_too_large():
+    demangle(doubling_types(60))
+    classes = [f"C{number:02}" for number in range(30)]
+    references = ["S_", *(f"S{base_repr(number, 36)}_" for number in range(29))]
+    assert demangle(f"_Z1f3{'3'.join(classes)}{''.join(references)}") == ("f", f"({', '.join(classes * 2)})")
 
 
 def test_an_interrupt_while_naming_reaches_the_caller_and_loses_no_frame(monkeypatch):

@@ -13,11 +13,10 @@ def demangle(symbol: str) -> tuple[str, str]:
     symbol = symbol.partition("@")[0] or symbol
     if not symbol.startswith(("_Z", "_R")):
         return re.sub(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)(\.\d+)*)+$", "", symbol) or symbol, ""
-    import pycxxfilt
+    from pyunwind.target.symbols.expansion import expand
 
-    try:
-        text = pycxxfilt.demangle(re.sub(r"(\.[a-z_]+|\.\d+)+$", "", symbol)) or symbol
-    except ValueError:
+    text = expand(re.sub(r"(\.[a-z_]+|\.\d+)+$", "", symbol))
+    if not text:
         return symbol, ""
     if symbol.startswith("_R"):
         return text, ""
@@ -30,7 +29,8 @@ def _unescape_rust(match: re.Match[str]) -> str:
     code = match[1]
     if code is None:
         return "::" if match[0] == ".." else ""
-    return chr(int(code[1:], 16)) if re.fullmatch(r"u[0-9a-f]{2,5}", code) else _RUST_LETTERS.get(code, match[0])
+    is_character = re.fullmatch(r"u[0-9a-f]{2,5}", code) and chr(int(code[1:], 16)).isprintable()
+    return chr(int(code[1:], 16)) if is_character else _RUST_LETTERS.get(code, match[0])
 
 
 def _split_signature(text: str) -> tuple[str, str]:
