@@ -1,5 +1,6 @@
 """The process that libFuzzer runs in. Its arguments are a target, a corpus folder, and libFuzzer's own."""
 
+import gc
 import sys
 import warnings
 from importlib import import_module
@@ -13,5 +14,7 @@ with atheris.instrument_imports(include=["pyunwind.target.snapshot", "pyunwind.t
     target = import_module(f"tests.fuzz.targets.{name}")
 for number, seed in enumerate(target.seeds()):
     (Path(corpus) / f"seed-{number}").write_bytes(seed)
+# What is cached by now would be looked through by every full collection.
+gc.freeze()
 atheris.Setup([name, *arguments], target.run)
 atheris.Fuzz()

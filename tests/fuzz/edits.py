@@ -5,13 +5,13 @@ import struct
 
 EDIT = struct.Struct("<IBQ")
 """Where, how, and an operand."""
-MOST_EDITS = 32
+MAX_SCRIPT_BYTES = 2 + 32 * EDIT.size
 EDGES = [0, 1, 0x7F, 0x80, 0xFF, 0x7FFF, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1, 2**47, 2**63 - 1, 2**63, 2**64 - 1]
 
 
 def read_script(data):
     """A number that chooses what to edit, and the edits."""
-    body = data[2 : 2 + MOST_EDITS * EDIT.size]
+    body = data[2:MAX_SCRIPT_BYTES]
     return int.from_bytes(data[:2], "little"), list(EDIT.iter_unpack(body[: len(body) - len(body) % EDIT.size]))
 
 

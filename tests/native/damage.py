@@ -3,16 +3,20 @@
 import io
 import struct
 from functools import cache
+from itertools import cycle
+from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
+from pyunwind._core import lib
+from pyunwind._core.memory import Memory
 from pyunwind._core.samples import Sample, walk_samples
+from pyunwind.target.elf import memory_of
 from tests.fuzz.edits import EDGES, edit_bytes
 from tests.native.files import BASE, COMPILERS, FileTarget
 from tests.native.programs import program
 
 SP = 0x7FFE_0000_0000
-PROBES = 24
 NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 BUILDS = [
     (arch, flags) for arch in COMPILERS for flags in [(), (*NO_TABLES, "-gdwarf-4", "-Wl,--hash-style=sysv"), ("-gz",)]
@@ -34,31 +38,74 @@ ELF_PARTS = (
 CFI_PARTS = (".eh_frame_hdr", ".eh_frame", ".debug_frame", ".text", ".plt")
 
 
+class Library(NamedTuple):
+    arch: str
+    data: bytes
+    parts: dict[str, list[range]]
+    segments: list[tuple[int, int, int]]
+    """Address, size and offset."""
+    code: range
+
+
 @cache
 def library(number):
-    """Its architecture, its bytes, and where its parts lie."""
     arch, flags = BUILDS[number]
     data = program("shapes", "-shared", "-fPIC", "-DAS_LIBRARY", *flags, compiler=COMPILERS[arch]).read_bytes()
     elf = ELFFile(io.BytesIO(data))
     parts = {each.name: [range(each["sh_offset"], each["sh_offset"] + each["sh_size"])] for each in elf.iter_sections()}
     parts["headers"] = [range(64), range(64, 64 + 56 * elf.num_segments()), range(elf["e_shoff"], len(data))]
-    return arch, data, parts
+    segments = [(BASE + each["p_vaddr"], each["p_filesz"], each["p_offset"]) for each in elf.iter_segments("PT_LOAD")]
+    code = range(BASE + parts[".plt"][0].start, BASE + parts[".text"][0].stop, 4 if arch == "aarch64" else 1)
+    return Library(arch, data, parts, segments, code)
 
 
-def use_damaged(names, choice, edits):
-    """The stacks from all over the library's code, over a stack that is full of addresses in it."""
-    shift, number = divmod(choice, len(BUILDS))
-    arch, original, parts = library(number)
-    data, spans = bytearray(original), [span for name in names for span in parts.get(name, ()) if span]
+class DeletedFile(FileTarget):
+    """Only the loaded image is left."""
+
+    def __init__(self, arch, data, segments):
+        file = memory_of(bytes(data))
+        rows = [(address, size, file.pointer, offset) for address, size, offset in segments]
+        super().__init__(arch, data, Memory(lib.pu_segments_create(rows, len(rows)), keep_alive=file))
+
+    def open_mapped(self, mapping):
+        return None
+
+
+class NamelessFile(FileTarget):
+    def recall(self, key, compute):
+        return None
+
+
+def damaged(built, names, edits):
+    data, spans = bytearray(built.data), [span for name in names for span in built.parts.get(name, ()) if span]
     for where, how, operand in edits:
         where, which = divmod(where, len(spans))
         edit_bytes(data, spans[which][where % len(spans[which])], how, operand, [*EDGES, len(data), spans[which].start])
-    target = FileTarget(arch, data)
-    code = range(parts[".plt"][0].start, parts[".text"][0].stop, 4 if arch == "aarch64" else 1)
-    pcs = [BASE + code[(shift + probe * len(code) // PROBES) % len(code)] for probe in range(PROBES)]
-    stack = b"".join(struct.pack("<QQ", SP + 16 * (place + 3), pc) for place, pc in enumerate(pcs * 2))
-    known = [dict.fromkeys(target.arch.registers, SP + 64), {}]
-    samples = [Sample(1, {**more, target.arch.pc: pc, target.arch.sp: SP}, SP, stack) for pc in pcs for more in known]
-    for module in target.modules:
-        module.lookup("main"), module.lookup("leaf"), module.symbols("s")
+    return data
+
+
+def walk_all_over(target, code, shift, count):
+    """Stacks from `count` places in the code, over a stack that is full of them. Half know only their pc and sp."""
+    pcs = [code[(shift + probe * len(code) // count) % len(code)] for probe in range(count)]
+    stack = b"".join(struct.pack("<QQ", SP + 16 * (place + 3), pc) for place, pc in enumerate(pcs * (48 // count)))
+    known = cycle([dict.fromkeys(target.arch.registers, SP + 64), {}])
+    samples = [Sample(1, {**next(known), target.arch.pc: pc, target.arch.sp: SP}, SP, stack) for pc in pcs]
     return walk_samples(target.walker, samples)
+
+
+def use_damaged_elf(choice, edits, probes):
+    shift, number = divmod(choice, len(BUILDS))
+    built = library(number)
+    data = damaged(built, ELF_PARTS, edits)
+    target = FileTarget(built.arch, data) if (shift + 1) % 4 else DeletedFile(built.arch, data, built.segments)
+    for module in target.modules:
+        module.lookup("main"), module.lookup("leaf"), module.symbols("sa")
+        if shift % 8 == 0:
+            module.is_only_called(built.code.start)
+    return walk_all_over(target, built.code, shift, probes)
+
+
+def use_damaged_cfi(choice, edits, probes):
+    shift, number = divmod(choice, len(BUILDS))
+    built = library(number)
+    return walk_all_over(NamelessFile(built.arch, damaged(built, CFI_PARTS, edits)), built.code, shift, probes)

@@ -1,12 +1,12 @@
-"""Walking and naming in a library with edits to its unwind tables and code."""
+"""Walking in a library with edits to its unwind tables and code."""
 
 from tests.fuzz.edits import random_scripts, read_script
-from tests.native.damage import BUILDS, CFI_PARTS, use_damaged
+from tests.native.damage import BUILDS, use_damaged_cfi
 
 
 def seeds():
-    return random_scripts(8 * len(BUILDS))
+    return random_scripts(32 * len(BUILDS))
 
 
 def run(data):
-    use_damaged(CFI_PARTS, *read_script(data))
+    use_damaged_cfi(*read_script(data), probes=2)
