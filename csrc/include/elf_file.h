@@ -46,6 +46,10 @@ pu_section pu_elf_section(pu_elf *elf, const char *name);
 uint64_t pu_elf_export(pu_elf *elf, const char *name);
 void pu_elf_dynamic_symbols(pu_elf *elf, pu_extent *symbols, pu_extent *strings);
 
+/* Whether direct calls are the only way into a function: it is not exported, and nothing points or jumps to it.
+ * Reads all loaded segments. False for more than 64 MB of them, and for a loaded image. */
+bool pu_elf_is_only_called(const pu_elf *elf, uint64_t function);
+
 typedef struct {
     uint64_t start, end;
     /* Not terminated. It holds until the table's next call. */

@@ -8,6 +8,7 @@
 enum {
     PU_NATIVE_WANTS_MAPPINGS, /* an address lies in no known code */
     PU_NATIVE_WANTS_TABLES,   /* the module whose id is the address needs pu_native_add_table, if it has any */
+    PU_NATIVE_WANTS_WAYS_IN,  /* the function at the address needs pu_native_set_only_called, if that is true */
     PU_NATIVE_NAMER_FAILED,
 };
 
@@ -43,6 +44,9 @@ bool pu_native_check_module(pu_resolver *native, uint32_t module);
 
 /* Adds an .eh_frame that no header points to, or a .debug_frame. */
 void pu_native_add_table(pu_resolver *native, uint32_t module, pu_section section, bool is_debug_frame);
+
+/* Says that pu_elf_is_only_called holds for the function that is loaded at this address. */
+void pu_native_set_only_called(pu_resolver *native, uint32_t module, uint64_t function);
 
 /* Replaces the executable ranges that belong to no module. */
 void pu_native_set_generated(pu_resolver *native, const pu_range *ranges, size_t count);

@@ -155,15 +155,36 @@ static pu_reason find_fp(pu_native *native, pu_walk *walk, const pu_described_fr
     return found ? PU_OK : PU_UNKNOWN_REGISTER;
 }
 
+typedef enum { NOT_ASKED, MAY_BE_ENTERED_OTHERWISE, IS_ONLY_CALLED } ways_in;
+
+void pu_native_set_only_called(pu_resolver *native, uint32_t module, uint64_t function) {
+    pu_map_put(&((pu_native *)native)->modules.items[module]->ways_in, function, IS_ONLY_CALLED);
+}
+
+/* If a pointer or a jump led to this frame, the one record that names its function is a stale or an older one. */
+static pu_reason check_only_called(pu_native *native, const pu_described_frame *frame) {
+    ways_in known = (ways_in)pu_map_get(&frame->module->ways_in, frame->function.start);
+    if (known != NOT_ASKED)
+        return known == IS_ONLY_CALLED ? PU_OK : PU_UNKNOWN_REGISTER;
+    pu_map_put(&frame->module->ways_in, frame->function.start, MAY_BE_ENTERED_OTHERWISE);
+    return pu_ask(&native->base, PU_NATIVE_WANTS_WAYS_IN, frame->function.start);
+}
+
 pu_reason pu_recover_fp(pu_native *native, pu_walk *walk, const pu_described_frame *frame) {
     distance range = distance_at(native, walk, frame);
     if (!range.slack)
         return find_fp(native, walk, frame, range, FOLLOWS_CALL);
-    pu_reason reason = find_fp(native, walk, frame, range, CALL_NAMES_FUNCTION);
-    /* Over a long way, any older frame that was called through a pointer would pass the weaker test. */
-    if (reason != PU_UNKNOWN_REGISTER || range.slack == MAX_VARIABLE_BYTES)
+    pu_reason reason = PU_UNKNOWN_REGISTER;
+    /* Over a long way, any older frame that was called through a pointer would pass this test. */
+    if (range.slack < MAX_VARIABLE_BYTES)
+        reason = find_fp(native, walk, frame, range, CALL_MAY_REACH_FUNCTION);
+    if (reason != PU_UNKNOWN_REGISTER)
         return reason;
-    return find_fp(native, walk, frame, range, CALL_MAY_REACH_FUNCTION);
+    pu_walk trial = *walk;
+    if ((reason = find_fp(native, &trial, frame, range, CALL_NAMES_FUNCTION)) == PU_OK &&
+        (reason = check_only_called(native, frame)) == PU_OK)
+        pu_walk_set_fp(walk, trial.fp);
+    return reason;
 }
 
 /* The search for a leaf's caller. A frame record just above sp names a function by the call before its return address;

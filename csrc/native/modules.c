@@ -52,6 +52,7 @@ static void free_module(pu_module *module) {
     free(module->descriptions.items);
     pu_map_clear(&module->description_numbers);
     pu_map_clear(&module->fp_distances);
+    pu_map_clear(&module->ways_in);
     free(module->fingerprint);
     free(module);
 }

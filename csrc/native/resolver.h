@@ -39,6 +39,8 @@ struct pu_module {
     /* For the few frames that need more than a plain rule. Numbers go by address, and count from 1. */
     PU_VECTOR(pu_described_frame) descriptions;
     pu_map description_numbers, fp_distances;
+    /* By function start, where it is loaded: whether more than direct calls lead there. */
+    pu_map ways_in;
 };
 
 typedef struct {

@@ -80,6 +80,11 @@ class Module:
         found = self._recall(f"symbols {prefix}", lambda symbols: symbols.starting_with(prefix)) or {}
         return {name: address + self.bias for name, address in found.items()}
 
+    def is_only_called(self, address: int) -> bool:
+        """Whether direct calls are the only way into the function that starts there."""
+        start = (address - self.bias) % 2**64
+        return bool(self._recall(f"only called {start:x}", lambda symbols: symbols.is_only_called(start)))
+
     def set_categories(self, default: Category, prefixes: Iterable[tuple[str, Category]]) -> None:
         """File this module's functions under the first prefix that their demangled name has."""
         self._default_category = default

@@ -155,12 +155,16 @@ class Modules:
         self._ids = {key: other for key, other in self._ids.items() if other != module_id}
         self._exporters.clear()
 
-    def _serve(self, what: int, module_id: int) -> None:
+    def _serve(self, what: int, subject: int) -> None:
         if what == lib.PU_NATIVE_WANTS_MAPPINGS:
             self.reload()
-        elif what == lib.PU_NATIVE_WANTS_TABLES and module_id in self._by_id:
-            for section, is_debug in self._by_id[module_id].unwind_sections():
-                lib.pu_native_add_table(self._resolver, module_id, (section.extent, section.address), is_debug)
+        elif what == lib.PU_NATIVE_WANTS_TABLES and subject in self._by_id:
+            for section, is_debug in self._by_id[subject].unwind_sections():
+                lib.pu_native_add_table(self._resolver, subject, (section.extent, section.address), is_debug)
+        elif what == lib.PU_NATIVE_WANTS_WAYS_IN:
+            for module_id, module in self._by_id.items():
+                if module.start <= subject < module.end and module.is_only_called(subject):
+                    lib.pu_native_set_only_called(self._resolver, module_id, subject)
         elif self.namer_error:
             error, self.namer_error = self.namer_error, None
             raise error

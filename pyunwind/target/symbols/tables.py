@@ -94,3 +94,6 @@ class Symbols:
 
     def starting_with(self, prefix: str) -> dict[str, int]:
         return {name: address for table in self._tables for name, address in table.search(prefix, False)}
+
+    def is_only_called(self, function: int) -> bool:
+        return bool(lib.pu_elf_is_only_called(self._elf.pointer, function))
