@@ -8,7 +8,7 @@
 
 #define PU_MS ((uint64_t)1000000)
 #define PU_EACH(item, vector)                                                                                          \
-    for (__typeof__(*(vector).items) *item = (vector).items; item < (vector).items + (vector).count; item++)
+    for (__typeof__(*(vector).items) *item = (vector).items; item && item < (vector).items + (vector).count; item++)
 
 typedef struct pu_process pu_process;
 

@@ -148,7 +148,7 @@ pu_columns pu_store_take(pu_store *store) {
             leaves[i] = (int32_t)frames.count - 1;
         }
     }
-    for (pu_row *row = store->rows.items; row < store->rows.items + store->rows.count; row++)
+    for (pu_row *row = store->rows.items; row && row < store->rows.items + store->rows.count; row++)
         row->stack = row->stack < 0 ? -1 : leaves[row->stack];
     pu_columns columns = {store->rows.items, store->rows.count, parents.items, frames.items, frames.count};
     free(leaves);

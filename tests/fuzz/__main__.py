@@ -14,7 +14,7 @@ from tests.fuzz.edits import MAX_SCRIPT_BYTES
 from tests.support.sanitizers import ENVIRONMENT, instrumented_copy
 
 LIMITS = ["-timeout=60", "-rss_limit_mb=4096", "-malloc_limit_mb=1024", "-detect_leaks=0", "-print_final_stats=1"]
-SEARCH = [f"-max_len={MAX_SCRIPT_BYTES}", "-entropic=0", "-reload=0", "-print_funcs=0"]
+SEARCH = [f"-max_len={MAX_SCRIPT_BYTES}", "-entropic=0", "-reload=0", "-print_funcs=0", "-len_control=20"]
 # Comparisons are not traced. An input is a list of edits, so their operands say little, for a third of the time.
 COVERAGE = "-fsanitize-coverage=inline-8bit-counters,pc-table"
 # While searching, Python keeps its own allocator, and ASan does not note who allocated. C and cffi still use ASan's.
@@ -27,12 +27,14 @@ parser = argparse.ArgumentParser(prog="python -m tests.fuzz", description=__doc_
 parser.add_argument("target", choices=[module.name for module in pkgutil.iter_modules(targets.__path__)])
 parser.add_argument("inputs", nargs="*", type=os.path.abspath, help="findings to run again, in place of fuzzing")
 parser.add_argument("--seconds", type=int, default=600)
+parser.add_argument("--coverage", action="store_true", help="list the functions and lines that were not reached")
 options = parser.parse_intermixed_args()
 
-folder = instrumented_copy("fuzz", "clang", COVERAGE)
+folder = instrumented_copy("fuzz", COVERAGE)
 corpus = folder / "corpus" / options.target
 corpus.mkdir(parents=True, exist_ok=True)
 work = options.inputs or [corpus, f"-max_total_time={options.seconds}", f"-artifact_prefix={corpus}-", *SEARCH]
+work.append(f"-print_coverage={options.coverage:d}")
 environment = {**os.environ, **ENVIRONMENT, **({} if options.inputs else QUICK)}
 environment["LD_PRELOAD"] = os.path.join(atheris.path(), "asan_with_fuzzer.so")
 before = resource.getrusage(resource.RUSAGE_CHILDREN)

@@ -10,7 +10,7 @@ import atheris
 
 name, corpus, *arguments = sys.argv[1:]
 warnings.simplefilter("ignore")
-with atheris.instrument_imports(include=["pyunwind.target.snapshot", "pyunwind.target.core"]):
+with atheris.instrument_imports(include=["pyunwind.target.snapshot"]):
     target = import_module(f"tests.fuzz.targets.{name}")
 for number, seed in enumerate(target.seeds()):
     (Path(corpus) / f"seed-{number}").write_bytes(seed)

@@ -20,6 +20,12 @@ def random_scripts(count):
     return [struct.pack("<H", choice) + generator.randbytes(EDIT.size * (1 + choice % 4)) for choice in range(count)]
 
 
+def place_in(spans, where):
+    """Each span is as likely as any other, so that a small header is not drowned by a large table."""
+    where, which = divmod(where, len(spans))
+    return spans[which][where % len(spans[which])]
+
+
 def edited_number(old, how, operand, others):
     """A near miss, a flipped bit, an edge, a value from elsewhere, or anything."""
     near, flipped, edge = old + operand % 129 - 64, old ^ 1 << operand % 64, EDGES[operand % len(EDGES)]

@@ -1,37 +1,18 @@
 """Single register sets out of the committed snapshots, with the bytes that their walks read."""
 
 import re
-from array import array
-from functools import cache
-from typing import NamedTuple
+from contextlib import contextmanager
+from functools import cache, cached_property
 
-from pyunwind.runtimes import Unwinder
 from pyunwind.snapshots import walk_saved
-from pyunwind.target.snapshot.contents import PAGE_SIZE, Run, Snapshot
+from pyunwind.target.snapshot.contents import PAGE_SIZE
 from pyunwind.target.snapshot.decoding import read_snapshot
-from pyunwind.target.snapshot.journal import journal_of, journalled
-from pyunwind.target.snapshot.replay import SnapshotTarget, put_runs
-from tests.fuzz.edits import edit_bytes, random_scripts
+from pyunwind.target.snapshot.journal import journalled
+from pyunwind.target.snapshot.replay import put_runs
+from tests.fuzz.edits import edit_bytes, edited_number, place_in
 from tests.snapshots.fixtures import PATHS
 
-SCENES_PER_SNAPSHOT = 16
-
-
-class Scene(NamedTuple):
-    snapshot: Snapshot
-    """Of one moment."""
-    thread: object
-    addresses: list[int]
-    """Every byte that a cold walk reads from the process's memory, apart from the runtimes' set-up."""
-    set_up: array
-
-    def walk(self, unwinder, sample=None):
-        return walk_saved(unwinder, [sample or self.thread.sample], self.snapshot.moments[0].held)[0]
-
-    def landmarks(self):
-        """Values that look right, and so get past the first check."""
-        frames = self.thread.expected.frames
-        return [value for frame in frames for value in (frame.pc, frame.sp) if value] or [0]
+STEPPED_JVMS = [path for path in PATHS if path.stem.startswith("jdk") and "threads" not in path.stem]
 
 
 @cache
@@ -52,45 +33,64 @@ def flattened(snapshot, count):
     return snapshot._replace(moments=[whole])
 
 
+class Scene:
+    """One of `per_file` evenly spaced register sets in each of `paths`. Numbers go round the files first."""
+
+    def __init__(self, paths, per_file, number):
+        place, file = divmod(number, len(paths))
+        self.path = paths[file]
+        snapshot = snapshot_at(self.path)
+        places = [(count, thread) for count, moment in enumerate(snapshot.moments, 1) for thread in moment.threads]
+        count, self.thread = places[place * len(places) // per_file]
+        self.snapshot = flattened(snapshot, count)
+        self.held = self.snapshot.moments[0].held
+
+    def walk(self, unwinder, sample=None):
+        return walk_saved(unwinder, [sample or self.thread.sample], self.held)[0]
+
+    @cached_property
+    def landmarks(self):
+        """Values that look right, and so get past the first check. Each piece of the copies starts with its address."""
+        in_frames = [value for frame in self.thread.expected.frames for value in (frame.pc, frame.sp) if value]
+        return in_frames + [word for word in memoryview(self.thread.sample.copies).cast("Q") if word >> 20] or [0]
+
+    def edited_sample(self, sample, edits, pc):
+        """A quarter of the edits go to the registers, and the rest to the stack and to the copies of heap frames."""
+        registers, names = dict(sample.registers), list(sample.registers)
+        stack, copies = bytearray(sample.stack), bytearray(sample.copies)
+        for where, how, operand in edits:
+            where, part = divmod(where, 4)
+            if data := part and (copies if copies and part > 1 else stack):
+                edit_bytes(data, where % len(data), how, operand, self.landmarks)
+            elif names:
+                name = pc if where % 2 else names[where // 2 % len(names)]
+                registers[name] = edited_number(registers[name], how, operand, self.landmarks)
+        return sample._replace(registers=registers, stack=bytes(stack), copies=bytes(copies))
+
+
 def asked_for(journal):
+    """The ranges of addresses that were read through it."""
     runs = [(start, run) for start, _, asked in journalled(journal) for run in re.finditer(b"\1+", asked)]
-    return set().union(*(range(start + run.start(), start + run.end()) for start, run in runs))
+    return [range(start + run.start(), start + run.end()) for start, run in runs]
 
 
 @cache
-def numbered_scene(number):
-    snapshot = snapshot_at(PATHS[number % len(PATHS)])
-    places = [(count, thread) for count, moment in enumerate(snapshot.moments, 1) for thread in moment.threads]
-    count, thread = places[number // len(PATHS) * len(places) // SCENES_PER_SNAPSHOT]
-    scene = Scene(flattened(snapshot, count), thread, [], [])
-    target = SnapshotTarget(scene.snapshot)
-    target.memory = journal_of(target.memory)
-    unwinder = Unwinder(target)
-    set_up = asked_for(target.memory)
-    scene.walk(unwinder)
-    return scene._replace(addresses=sorted(asked_for(target.memory) - set_up), set_up=array("Q", sorted(set_up)))
+def original_page(memory, start):
+    """The cache also keeps it alive, as a memory does not copy the pages that it is given."""
+    return memory.read_some(start, PAGE_SIZE)
 
 
-def seed_scripts():
-    """Three scenes of each snapshot: making one is slow, and mutation finds the rest."""
-    steps = (0, SCENES_PER_SNAPSHOT // 2, SCENES_PER_SNAPSHOT - 2)
-    scripts = random_scripts(scene_count())
-    return [script for number, script in enumerate(scripts) if number // len(PATHS) in steps]
-
-
-def scene_count():
-    return len(PATHS) * SCENES_PER_SNAPSHOT
-
-
-def edit_memory(target, edits, others):
-    """Apply edits of (address, how, operand). Returns the pages as they were, and as they are; keep both."""
-    before, after = {}, {}
-    for address, how, operand in edits:
+@contextmanager
+def edited_memory(memory, spans, edits, others):
+    """Edits a snapshot's memory for a while, within the spans."""
+    pages, others = {}, [*others, *(span.start for span in spans)]
+    for where, how, operand in edits if spans else ():
+        address = place_in(spans, where)
         start = address - address % PAGE_SIZE
-        if start not in before:
-            before[start] = target.memory.read_some(start, PAGE_SIZE)
-            after[start] = bytearray(before[start])
-        edit_bytes(after[start], address - start, how, operand, others)
-    runs = [[Run(*page) for page in pages.items()] for pages in (before, after)]
-    put_runs(target.memory, runs[1])
-    return runs
+        page = pages.setdefault(start, bytearray(original_page(memory, start)))
+        edit_bytes(page, address - start, how, operand, others)
+    put_runs(memory, pages.items())
+    try:
+        yield
+    finally:
+        put_runs(memory, [(start, original_page(memory, start)) for start in pages])

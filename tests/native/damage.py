@@ -12,7 +12,7 @@ from pyunwind._core import lib
 from pyunwind._core.memory import Memory
 from pyunwind._core.samples import Sample, walk_samples
 from pyunwind.target.elf import memory_of
-from tests.fuzz.edits import EDGES, edit_bytes
+from tests.fuzz.edits import EDGES, edit_bytes, place_in
 from tests.native.files import BASE, COMPILERS, FileTarget
 from tests.native.programs import program
 
@@ -79,8 +79,7 @@ class NamelessFile(FileTarget):
 def damaged(built, names, edits):
     data, spans = bytearray(built.data), [span for name in names for span in built.parts.get(name, ()) if span]
     for where, how, operand in edits:
-        where, which = divmod(where, len(spans))
-        edit_bytes(data, spans[which][where % len(spans[which])], how, operand, [*EDGES, len(data), spans[which].start])
+        edit_bytes(data, place_in(spans, where), how, operand, [*EDGES, len(data), spans[where % len(spans)].start])
     return data
 
 

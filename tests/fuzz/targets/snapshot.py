@@ -9,9 +9,12 @@ import pyunwind
 from pyunwind.cli.dump import as_json
 from pyunwind.cli.stacks import dump_lines
 from pyunwind.loading import ReplayedProcess
+from pyunwind.snapshots import QUICKEST
 from pyunwind.target.snapshot import container
 from pyunwind.target.snapshot.decoding import Decoder, blaming_the_file, read_snapshot
+from pyunwind.target.snapshot.encoding import Encoder
 from tests.fuzz.edits import edit_bytes, edited_number, random_scripts, read_script
+from tests.fuzz.scenes import snapshot_at
 from tests.snapshots.fixtures import PATHS
 
 SMALLEST = sorted(PATHS, key=lambda path: path.stat().st_size)[:3]
@@ -19,14 +22,15 @@ STRANGERS = [None, True, -1, 1.5, 1e999, 2**70, "", "\0", "\ud800", "x" * 5000, 
 
 
 def seeds():
-    return random_scripts(12 * len(SMALLEST))
+    return random_scripts(16 * len(SMALLEST))
 
 
 @cache
 def parts(path):
-    data = path.read_bytes()
-    index, raw = container.unpack("fuzzed", io.BytesIO(data))
-    return data, json.dumps(index), raw
+    """Of its first moments, and as a file that is quick to unpack."""
+    snapshot, encoder = snapshot_at(path), Encoder()
+    index = encoder.snapshot(snapshot._replace(moments=snapshot.moments[:3]))
+    return b"".join(container.pack("fuzzed", index, encoder.raw, QUICKEST)), json.dumps(index), b"".join(encoder.raw)
 
 
 def edit_index(index, where, how, operand):
@@ -53,7 +57,7 @@ def edited_snapshot(path, layer, edits):
     for where, how, operand in edits:
         if layer == 0:
             edit_bytes(data, where % (len(data) if where % 2 else container.HEADER.size), how, operand)
-        elif layer == 1:
+        elif layer < 6:
             edit_bytes(raw, where % len(raw), how, operand)
         else:
             edit_index(index, where, how, operand)
@@ -65,7 +69,7 @@ def edited_snapshot(path, layer, edits):
 
 def run(data):
     choice, edits = read_script(data)
-    which, layer = divmod(choice, 4)
+    which, layer = divmod(choice, 16)
     with contextlib.suppress(pyunwind.Error):
         process = ReplayedProcess("fuzzed", edited_snapshot(SMALLEST[which % len(SMALLEST)], layer, edits))
         assert list(dump_lines(process.pid, process.dump(), colour=True))

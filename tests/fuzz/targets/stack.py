@@ -1,4 +1,4 @@
-"""A warm walk from edited registers over edited stack contents."""
+"""A warm walk from edited registers, over edited stack contents and edited copies of frames on a heap."""
 
 import contextlib
 from functools import cache
@@ -6,39 +6,35 @@ from functools import cache
 import pyunwind
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.snapshot.replay import SnapshotTarget
-from tests.fuzz.edits import edit_bytes, edited_number, read_script
-from tests.fuzz.scenes import numbered_scene, scene_count, seed_scripts
+from tests.fuzz.edits import random_scripts, read_script
+from tests.fuzz.scenes import Scene
+from tests.snapshots.fixtures import PATHS
 
-REGISTER_SHARE = 4
+SCENES_PER_FILE = 16
 ROOT_FRAME_BYTES = 256
 
 
 def seeds():
-    return seed_scripts()
+    return random_scripts(SCENES_PER_FILE * len(PATHS))
 
 
 @cache
 def stage(number):
     """The scene, its unwinder, and its sample with the whole stack as a copy."""
-    scene = numbered_scene(number)
+    scene = Scene(PATHS, SCENES_PER_FILE, number)
     target, sample = SnapshotTarget(scene.snapshot), scene.thread.sample
     if sample.registers and not sample.stack:
         sp = sample.registers[target.arch.sp]
         top = max([sp, *(frame.sp or 0 for frame in scene.thread.expected.frames)]) + ROOT_FRAME_BYTES
         sample = sample._replace(stack_address=sp, stack=target.memory.read_some(sp, min(top - sp, 1 << 20)))
-    return scene, Unwinder(target), sample, scene.landmarks()
+    unwinder = Unwinder(target)
+    # Most walk as a recording does, where a wild pc does not have the mappings read again.
+    unwinder.modules.follow(number >= len(PATHS))
+    return scene, unwinder, sample
 
 
 def run(data):
     choice, edits = read_script(data)
-    scene, unwinder, sample, landmarks = stage(choice % scene_count())
-    registers, stack, names = dict(sample.registers), bytearray(sample.stack), list(sample.registers)
-    for where, how, operand in edits:
-        where, in_stack = divmod(where, REGISTER_SHARE)
-        if in_stack and stack:
-            edit_bytes(stack, where % len(stack), how, operand, landmarks)
-        elif names:
-            name = unwinder.target.arch.pc if where % 2 else names[where // 2 % len(names)]
-            registers[name] = edited_number(registers[name], how, operand, landmarks)
+    scene, unwinder, sample = stage(choice % (SCENES_PER_FILE * len(PATHS)))
     with contextlib.suppress(pyunwind.Error):
-        scene.walk(unwinder, sample._replace(registers=registers, stack=bytes(stack)))
+        scene.walk(unwinder, scene.edited_sample(sample, edits, unwinder.target.arch.pc))
