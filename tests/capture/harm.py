@@ -1,4 +1,4 @@
-"""Kills and stops pyunwind at random moments, and checks that its target never notices.
+"""Kills and stops pyunwind at random moments, and checks that its target never notices. Prints how late timeouts are.
 
 For the full test: python -m tests.capture.harm --rounds 1000
 """
@@ -10,6 +10,7 @@ import random
 import signal
 import time
 import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
 import pyunwind.process
@@ -55,7 +56,8 @@ def capture_for_ever(pid, mode, started):
         recorder.wait()
 
 
-def start_capturing(pid, mode):
+@contextmanager
+def capturing(pid, mode):
     """A fork is quicker than a new interpreter. Like a shell's job, it is a process group of its own."""
     is_started, started = os.pipe()
     job = os.fork()
@@ -67,9 +69,13 @@ def start_capturing(pid, mode):
         finally:
             os._exit(1)
     os.close(started)
-    with open(is_started, "rb") as pipe:
-        assert pipe.read(1)
-    return job
+    try:
+        with open(is_started, "rb") as pipe:
+            assert pipe.read(1)
+        yield job
+    finally:
+        os.kill(job, signal.SIGKILL)
+        os.waitpid(job, 0)
 
 
 def has_exited(pid):
@@ -80,34 +86,47 @@ def has_exited(pid):
 
 
 def play_round(target, mode, blow, delay):
-    job = start_capturing(target.pid, mode)
-    helpers = []
-    try:
+    with capturing(target.pid, mode) as job:
         time.sleep(delay)
         os.killpg(job, blow)
         os.waitid(os.P_PID, job, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
         helpers = " ".join(task_files(job, "children").values()).split()
         check_unharmed(target)
-    finally:
-        os.kill(job, signal.SIGKILL)
-        os.waitpid(job, 0)
     wait_until(lambda: all(map(has_exited, helpers)), timeout=30)
 
 
-def play(mode, rounds, seed=1):
-    moments = random.Random(seed)
+def lateness(target, seconds):
+    before = counts(target)
+    time.sleep(seconds)
+    after = wait_until(lambda: (now := counts(target))["timeouts"] > before["timeouts"] and now)
+    mean_us = (after["late_us"] - before["late_us"]) / (after["timeouts"] - before["timeouts"])
+    return f"{mean_us / 1000:.2f} ms (at most {after['most_late_us'] / 1000:.1f})"
+
+
+def compare_lateness(target, mode, seconds):
+    alone = lateness(target, seconds)
+    with capturing(target.pid, mode):
+        return f"timeouts of 10 ms are late by {alone} alone, and by {lateness(target, seconds)} while captured"
+
+
+def play(mode, rounds, seconds):
+    moments = random.Random(1)
     with Workload(program("fragile", *([] if mode == "perf" else ["deep"]))) as target:
         # What the first look imports, the forks need not.
         pyunwind.process.attach(target.pid).stacks()
-        for turn in range(rounds):
+        print(f"{mode}: {compare_lateness(target, mode, seconds)}", flush=True)
+        for turn in range(1, rounds + 1):
             play_round(target, mode, BLOWS[turn % len(BLOWS)], moments.uniform(0, 0.005))
-        return check_unharmed(target)
+            if turn % 100 == 0 and turn < rounds:
+                print(f"{mode}: {turn} rounds so far", flush=True)
+        print(f"{mode}: unharmed after {rounds} rounds: {check_unharmed(target)}", flush=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=1000, help="for each mode")
+    parser.add_argument("--seconds", type=float, default=5, help="for each measurement of the timeouts")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=MODES)
     arguments = parser.parse_args()
     for chosen in arguments.modes:
-        print(f"{chosen}: unharmed after {arguments.rounds} rounds: {play(chosen, arguments.rounds)}", flush=True)
+        play(chosen, arguments.rounds, arguments.seconds)

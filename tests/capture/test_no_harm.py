@@ -11,7 +11,7 @@ from tests.support.workloads import PATIENCE_SECONDS, ROOT, Workload, wait_until
 
 
 def test_killing_or_stopping_us_leaves_the_target_unharmed():
-    command = [sys.executable, "-m", "tests.capture.harm", "--rounds", "6"]
+    command = [sys.executable, "-m", "tests.capture.harm", "--rounds", "6", "--seconds", "0"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
     assert done.stdout.count("unharmed after 6 rounds") == len(MODES), done.stderr
 

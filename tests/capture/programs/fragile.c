@@ -14,6 +14,8 @@
 enum { TIMEOUT_MS = 10, SIGNAL_BURST = 400 };
 
 static atomic_long sums, wrong_sums, polls, interruptions, timeouts, signals_sent, signals_lost, signals_received;
+/* By how much timeouts overran: in all, and at most since the last line. */
+static atomic_long late_us, most_late_us;
 static int depth;
 
 static void count_signal(int number) {
@@ -65,10 +67,16 @@ static void wait_out(void) {
     static int empty;
     struct epoll_event event;
     empty = empty ?: epoll_create1(0);
-    if (epoll_wait(empty, &event, 1, TIMEOUT_MS) < 0)
+    const int64_t due_us = microseconds(CLOCK_MONOTONIC) + TIMEOUT_MS * 1000;
+    if (epoll_wait(empty, &event, 1, TIMEOUT_MS) < 0) {
         interruptions += errno == EINTR;
-    else
-        timeouts++;
+        return;
+    }
+    long over_us = microseconds(CLOCK_MONOTONIC) - due_us;
+    late_us += over_us;
+    if (over_us > most_late_us)
+        most_late_us = over_us;
+    timeouts++;
 }
 
 FRAME static void repeat(int levels, void (*work)(void)) {
@@ -102,7 +110,8 @@ int main(int count, char **words) {
     puts("ready");
     while (getchar() != EOF)
         printf("{\"sums\": %ld, \"wrong_sums\": %ld, \"polls\": %ld, \"interruptions\": %ld, \"timeouts\": %ld, "
-               "\"signals_sent\": %ld, \"signals_lost\": %ld}\n",
-               sums, wrong_sums, polls, interruptions, timeouts, signals_sent, signals_lost);
+               "\"signals_sent\": %ld, \"signals_lost\": %ld, \"late_us\": %ld, \"most_late_us\": %ld}\n",
+               sums, wrong_sums, polls, interruptions, timeouts, signals_sent, signals_lost, late_us,
+               atomic_exchange(&most_late_us, 0));
     return 0;
 }
