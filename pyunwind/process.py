@@ -10,7 +10,7 @@ from pyunwind.errors import NoSuchProcessError, UsageError
 from pyunwind.frames import Stack
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.base import Target
-from pyunwind.target.live import LiveTarget
+from pyunwind.target.live import LiveTarget, process_of
 from pyunwind.threads import capture_threads, describe_threads
 
 if TYPE_CHECKING:
@@ -138,4 +138,4 @@ def attach(pid: int) -> Process:
     """Look into a live process. This stops nothing."""
     if not hasattr(pid, "__index__"):
         raise UsageError(f"{pid!r} is not a process id; give an int")
-    return Process(LiveTarget(pid))
+    return Process(LiveTarget(process_of(pid)))

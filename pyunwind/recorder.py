@@ -16,6 +16,7 @@ from pyunwind.capture.programs import Programs
 from pyunwind.capture.store import Store
 from pyunwind.errors import AccessError, UsageError
 from pyunwind.target import permissions
+from pyunwind.target.live import process_of
 
 if TYPE_CHECKING:
     from pyunwind.profile import Profile
@@ -78,6 +79,7 @@ class Recorder:
     ) -> None:
         check_options(duration, rate, event)
         _raise_file_limit()
+        pid = process_of(pid)
         self.pid, self.rate, self.event = pid, rate, event
         self.command = starting or _command_of(pid)
         self.programs = Programs(pid, is_starting=starting is not None)

@@ -3,7 +3,7 @@
 
 /* DW_EH_PE: a format in the low four bits, and what the value is relative to in the next three. */
 enum { ABSOLUTE, ULEB128, UDATA2, UDATA4, UDATA8, SLEB128 = 9, SDATA2, SDATA4, SDATA8 };
-enum { PC_RELATIVE = 0x10, DATA_RELATIVE = 0x30, OMITTED = 0xff };
+enum { PC_RELATIVE = 0x10, DATA_RELATIVE = 0x30 };
 
 enum {
     MAX_HEAD_BYTES = 128,

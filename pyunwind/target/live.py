@@ -37,9 +37,18 @@ def _parse_mapping(line: str) -> Mapping:
     return Mapping(int(start, 16), int(end, 16), int(offset, 16), permissions, path, device_number, int(inode))
 
 
-def _own_ids(folder: str) -> list[bytes]:
+def _status_numbers(folder: str, field: bytes) -> list[int]:
+    return [int(word) for word in _read(f"{folder}/status").partition(b"\n%s:" % field)[2].partition(b"\n")[0].split()]
+
+
+def _own_ids(folder: str) -> list[int]:
     """A thread's id in each PID namespace, from ours inwards."""
-    return _read(f"{folder}/status").partition(b"\nNSpid:")[2].partition(b"\n")[0].split()
+    return _status_numbers(folder, b"NSpid")
+
+
+def process_of(tid: int) -> int:
+    """`top -H` and `ps -L` show the ids of threads, and procfs takes them for pids."""
+    return (_status_numbers(f"/proc/{tid}", b"Tgid") or [tid])[0]
 
 
 def _close_all(descriptors: list[int]) -> None:
@@ -163,7 +172,7 @@ class LiveTarget(Target):
         return dict(self._inner_ids)
 
     def _inner_id(self, tid: int) -> int:
-        return int((_own_ids(f"/proc/{self.pid}/task/{tid}") or [b"0"])[-1])
+        return (_own_ids(f"/proc/{self.pid}/task/{tid}") or [0])[-1]
 
     def thread_name(self, tid: int) -> str:
         return _read(f"/proc/{self.pid}/task/{tid}/comm").removesuffix(b"\n").decode(errors="replace")

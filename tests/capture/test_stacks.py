@@ -1,5 +1,6 @@
 """One stack of each thread, whatever state it is in."""
 
+import json
 import os
 import signal
 import subprocess
@@ -98,3 +99,10 @@ def test_a_process_whose_first_thread_has_exited_is_whole():
         (thread,), _ = dump(target.pid)
         lines = record("-p", target.pid, "-d", 0.5, "-r", 1000)
     assert thread["complete"] and lines.percent("busy_thread") > 95
+
+
+def test_the_id_of_a_thread_stands_for_its_process():
+    with Workload(shares("busy", 1)) as target:
+        tid = max(task_files(target.pid, "comm").keys() - {target.pid})
+        assert json.loads(run("dump", tid, "--json").stdout)["pid"] == target.pid
+        assert record("-p", tid, "-d", 0.3, "-e", "wall").weight("main", "idle_thread")
