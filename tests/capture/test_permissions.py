@@ -2,12 +2,16 @@
 
 import errno
 import os
+import re
+import shutil
+import subprocess
 
 import pytest
 
 from pyunwind.target import permissions
-from tests.capture.support import dump, record, restricted, run, shares, wait_for_sleepers
-from tests.support.workloads import Workload
+from tests.capture.support import dump, record, restricted, run, shares, task_files, wait_for_sleepers
+from tests.native.programs import program
+from tests.support.workloads import ROOT, Workload, pyunwind_command
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it takes two users")
 
@@ -83,3 +87,24 @@ def test_a_sysctl_that_forbids_us_is_named(tmp_path, monkeypatch, setting, value
     monkeypatch.setattr(permissions, setting, str(tmp_path / "setting"))
     monkeypatch.setattr(permissions, "_has", lambda capability: False)
     assert expected in explain()
+
+
+@needs_root
+def test_root_neither_writes_nor_runs_anything_for_another_users_container(tmp_path):
+    root = tmp_path / "root"
+    (root / "tmp").mkdir(parents=True)
+    shutil.copy(program("jit", "-static"), root)
+    (tmp_path / "outside.map").write_text("0 ffffffffffff outside\n")
+    (root / "tmp/perf-1.map").symlink_to(tmp_path / "outside.map")
+    container = ["unshare", "-mpf", "--kill-child", f"--root={root}", "--setuid=65534", "--setgid=65534"]
+    tracer = ["strace", "-f", "-e", "trace=%file", "-o", tmp_path / "calls"]
+    with Workload([*container, "/jit", "endless"]) as workload:
+        pid = int(task_files(workload.pid, "children")[workload.pid])
+        wait_for_sleepers(pid, 1)
+        environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+        text = subprocess.check_output([*tracer, *pyunwind_command("dump", pid)], cwd=ROOT, env=environment, text=True)
+    calls = (tmp_path / "calls").read_text()
+    assert "(generated code)" in text and "perf-1.map" in calls
+    assert calls.count("execve(") == 1 and not re.search(
+        r"O_WRONLY|O_RDWR|O_CREAT|\b(mkdir|unlink|rename)(at2?)?\(", calls
+    )

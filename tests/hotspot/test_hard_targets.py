@@ -9,6 +9,8 @@ from pathlib import Path
 import pytest
 
 import pyunwind
+from tests.capture.support import states, task_files
+from tests.dump.programs import SMALL_AND_STEADY, check_states
 from tests.hotspot.jstack import java_frames
 from tests.hotspot.test_dumps import PARKED, expected_names, parked, waiters
 from tests.support.build import compile_c, compile_java, java_command
@@ -108,3 +110,14 @@ def test_a_jvm_that_another_program_loads_after_we_attach():
     names = [frame.name for frame in stack.frames]
     assert stack.complete
     assert names.index("Parked.main") < names.index("run_java") < names.index("main")
+
+
+def test_a_jvm_in_its_own_pid_mount_and_user_namespaces():
+    command = java_command(HERE.parent / "dump" / "States.java", 3, options=[*SMALL_AND_STEADY, "-XX:-UsePerfData"])
+    with Workload(["unshare", "-rmpf", "--mount-proc", "--kill-child", *command]) as workload:
+        pid = int(task_files(workload.pid, "children")[workload.pid])
+        wait_until(lambda: set(states(pid)) == {"S"})
+        with pyunwind.attach(pid) as process:
+            threads = process.dump()
+    check_states([stack for _, stack in threads])
+    assert "Reference Handler" in [thread.name for thread, _ in threads]
