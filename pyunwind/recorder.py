@@ -1,5 +1,6 @@
 """Records a live process into profiles."""
 
+import gc
 import math
 import os
 import resource
@@ -98,7 +99,7 @@ class Recorder:
         self._totals = lib.pu_store_get_totals(self._store.pointer)
         self._start_time = time.time()
         self._end_ns = self._status.start_ns + duration * 1e9 if duration else math.inf
-        self._stopping = False
+        self._stopping = self._holds_dead_names = False
         self._errands: list[Callable[[], None]] = []
         self._errands_lock = threading.Lock()
         self._finished = threading.Event()
@@ -131,6 +132,8 @@ class Recorder:
                 lib.pu_recorder_run(self._recorder, int(min(self._end_ns, now + self._store.naming_pause * 1e9)))
                 self._run_errands()
                 self._store.name_threads()
+                if lib.pu_recorder_holds_dead_code(self._recorder):
+                    self._renew(forgets_names=False)
             lib.pu_recorder_finish(self._recorder)
             self._store.name_threads()
             if self._status.denied_stops and self._totals.incomplete:
@@ -141,6 +144,15 @@ class Recorder:
             with self._errands_lock:
                 self._finished.set()
             self._run_errands()
+
+    def _renew(self, forgets_names: bool) -> None:
+        """The names of dead code can only go once the samples that show it have been taken."""
+        if forgets_names:
+            self.programs.names.forget_runs()
+        lib.pu_recorder_renew(self._recorder, forgets_names)
+        self._holds_dead_names = not forgets_names
+        # A walker and its resolvers' Python halves refer to each other, and the collector cannot see their size.
+        gc.collect()
 
     def _run_errands(self) -> None:
         while self._errands:
@@ -183,7 +195,10 @@ class Recorder:
         def hand_over() -> Taken:
             lib.pu_recorder_settle(self._recorder)
             self._store.name_threads()
-            return Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
+            taken = Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
+            if self._holds_dead_names and not self._finished.is_set():
+                self._renew(forgets_names=True)
+            return taken
 
         return self._in_turn(hand_over).profile(self.event, self.command, self._start_time, self.rate)
 
@@ -207,7 +222,7 @@ class Recorder:
 
     def kept_samples(self) -> tuple[Any, int]:
         """Once the recording is over: an array of up to `samples_to_keep` raw `pu_sample`s, and its length. They live
-        until `close`, and `programs.first.walker` can walk them again."""
+        until `close`."""
         count = ffi.new("size_t *")
         return lib.pu_recorder_kept(self._recorder, count), count[0]
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "capture/host.h"
 #include "capture/procfs.h"
 #include "walk/resolver.h"
@@ -82,6 +83,7 @@ static pu_capture_state copy_blocked(pu_capture *capture, int schedstat_fd) {
         return state;
     pu_copy_prepare(capture);
     capture->sample.registers = registers;
+    capture->sample.time_ns = pu_clock_ns(CLOCK_MONOTONIC);
     pu_copy_fill(capture, capture->stack_end);
     return has_not_run(schedstat_fd, &capture->schedstat) ? PU_COPIED_BLOCKED : PU_THREAD_RUNNING;
 }
@@ -100,6 +102,7 @@ void pu_capture_hold(pu_capture *capture, size_t bytes) {
     copies->capacity += bytes;
     copies->bytes = pu_reallocate(copies->bytes, copies->capacity);
     capture->sample.held = capture->memory;
+    capture->sample.time_ns = 0;
 }
 
 bool pu_capture_let_go(pu_capture *capture) {

@@ -128,7 +128,7 @@ static pu_reason resolve_native_wrapper(hs_resolver *hs, const pu_walk *walk, co
     pu_reason reason = find_way_out(hs, blob, walk->pc, &how);
     if (reason != PU_OK)
         return reason;
-    bool yields = hs_method_is(hs, blob->method, "jdk.internal.vm.Continuation.doYield");
+    bool yields = hs_method_is(hs, blob, "jdk.internal.vm.Continuation.doYield");
     if (yields)
         hs_make_custom(rule, HS_YIELDING, pu_path_rule_keep(hs->base.walker, &hs->path));
     else

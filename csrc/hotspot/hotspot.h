@@ -128,7 +128,6 @@ enum { HS_UNLOADS, HS_LOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COU
 /* The JVM's counters, and when each was last seen to have moved. */
 typedef struct {
     uint64_t values[HS_COUNTERS], moved_ns[HS_COUNTERS];
-    bool has_values, has_seen_a_death;
 } hs_history;
 
 typedef struct {
@@ -271,8 +270,8 @@ void hs_forget_method(hs_resolver *hs, hs_method *method);
 uint32_t hs_java_site(hs_resolver *hs, const char *how, hs_unnamed unnamed);
 uint32_t hs_name_site(pu_resolver *self, const pu_site *site);
 bool hs_callee_is_java(const hs_resolver *hs, const pu_walk *walk);
-/* Whether a method has this name. */
-bool hs_method_is(hs_resolver *hs, uint64_t address, const char *name);
+/* Whether a blob's method has this name. */
+bool hs_method_is(hs_resolver *hs, const hs_blob *blob, const char *name);
 
 /* stub_names.c */
 hs_blob_kind hs_blob_kind_of(const char *name);

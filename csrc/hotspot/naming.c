@@ -158,12 +158,11 @@ static bool name_method(hs_resolver *hs, hs_method *method) {
     return method->named = true;
 }
 
-/* A compiled method's site outlives this batch's checks, so it must not be given the name of a method that has died. */
-static hs_method *live_method(hs_resolver *hs, uint64_t address) {
+/* What is kept about compiled code outlives this batch, so it must not come from a method that has died. */
+static const hs_method *named_method(hs_resolver *hs, uint64_t address, uint32_t owner) {
     hs_method *method = hs_find_method(hs, address);
-    if (method && !pu_identity_holds(hs->base.walker, method->subject.identity))
-        method = hs_find_method(hs, address);
-    return method;
+    pu_identity_borrow(hs->base.walker, owner, method ? method->subject.identity : owner);
+    return method && (method->named || name_method(hs, method)) ? method : NULL;
 }
 
 uint32_t hs_java_site(hs_resolver *hs, const char *how, hs_unnamed unnamed) {
@@ -177,11 +176,8 @@ uint32_t hs_name_site(pu_resolver *self, const pu_site *site) {
     uint32_t frames[unnamed.count];
     for (uint32_t i = 0; i < unnamed.count; i++) {
         hs_scope scope = hs->scopes.items[unnamed.first + i];
-        hs_method *method = live_method(hs, scope.method);
-        /* Names are only right if the code that led to them is still alive once they have been read. */
-        if (!method || !method->named)
-            pu_identity_doubt(self->walker, unnamed.identity);
-        if (!method || (!method->named && !name_method(hs, method)))
+        const hs_method *method = named_method(hs, scope.method, unnamed.identity);
+        if (!method)
             return PU_NO_RUN;
         frames[i] =
             pu_names_frame(hs->names, &(pu_frame){.function = method->function,
@@ -199,9 +195,8 @@ bool hs_callee_is_java(const hs_resolver *hs, const pu_walk *walk) {
     return walk->walker->sites.items[walk->entries->items[walk->entries->count - 1].site].resolver == hs->base.id;
 }
 
-bool hs_method_is(hs_resolver *hs, uint64_t address, const char *name) {
-    hs_method *method = live_method(hs, address);
+bool hs_method_is(hs_resolver *hs, const hs_blob *blob, const char *name) {
+    const hs_method *method = named_method(hs, blob->method, blob->subject.identity);
     size_t count;
-    return method && (method->named || name_method(hs, method)) &&
-           pu_names_functions(hs->names, &count)[method->function].name == pu_names_text(hs->names, name);
+    return method && pu_names_functions(hs->names, &count)[method->function].name == pu_names_text(hs->names, name);
 }

@@ -31,26 +31,26 @@ static uint64_t last_chance_of_reuse(hs_resolver *hs) {
     if (read_counters(hs, values)) {
         const uint64_t now_ns = pu_clock_ns(CLOCK_MONOTONIC);
         const bool sweeps_are_counted = hs->layout.code_counter.address != hs->layout.collections.address;
-        for (size_t i = 0; history->has_values && i < HS_COUNTERS; i++)
+        /* The first reading is compared with zeros, since samples may be older than the walker. */
+        for (size_t i = 0; i < HS_COUNTERS; i++)
             if (values[i] - history->values[i] >= (i == HS_SWEEPS ? CODE_GRACE_STEPS : 1) &&
                 (i != HS_SWEEPS || sweeps_are_counted))
                 history->moved_ns[i] = now_ns;
         memcpy(history->values, values, sizeof values);
-        history->has_values = true;
     }
     /* Old versions of methods are not counted, and without jstat's counters no class is. Most collections free
      * neither, so they only count in a JVM where a method has been seen to die. */
     const bool is_uncounted = history->values[HS_REDEFINITIONS] || !hs->layout.loaded_classes.size;
     const uint64_t *moved_ns = history->moved_ns;
     uint64_t last_ns = PU_MAX(PU_MIN(moved_ns[HS_UNLOADS], moved_ns[HS_LOADS]), moved_ns[HS_SWEEPS]);
-    return is_uncounted && history->has_seen_a_death ? PU_MAX(last_ns, moved_ns[HS_COLLECTIONS]) : last_ns;
+    return is_uncounted && hs->base.walker->has_seen_a_death ? PU_MAX(last_ns, moved_ns[HS_COLLECTIONS]) : last_ns;
 }
 
 static void cut_before_late_code(hs_resolver *hs, pu_stack *stack, uint64_t sample_ns) {
     pu_walker *walker = hs->base.walker;
     for (uint32_t depth = 0; depth < stack->count; depth++) {
         const pu_site *site = &walker->sites.items[stack->entries[depth].site];
-        if (site->resolver == hs->base.id && walker->identities.all.items[site->key[1]].created_ns > sample_ns) {
+        if (site->resolver == hs->base.id && walker->identities.all.items[site->key[1]].read_ns > sample_ns) {
             *stack = (pu_stack){stack->entries, depth, PU_CODE_CHANGED};
             walker->haste_until_ns = pu_clock_ns(CLOCK_MONOTONIC) + HASTE_SECONDS * 1000000000ull;
         }

@@ -32,6 +32,10 @@ uint32_t pu_names_run(pu_names *names, const uint32_t *frames, size_t count);
 
 bool pu_names_starts_with(const pu_names *names, uint32_t string, const char *prefix);
 
+/* Empties the table, and returns another with all that it held. */
+pu_names *pu_names_move_out(pu_names *names);
+uint32_t pu_names_copy_run(pu_names *to, const pu_names *from, uint32_t run);
+
 /* The pointers below hold until the next name is added. */
 const char *pu_names_string_at(const pu_names *names, uint32_t id, size_t *size);
 const pu_function *pu_names_functions(const pu_names *names, size_t *count);

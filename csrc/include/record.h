@@ -11,7 +11,7 @@ typedef enum {
     PU_NOTICE_DEPARTED, /* the same for a program that has ended: its walker only learns from PU_NOTICE_MAPPED */
     PU_NOTICE_DETACH,   /* its walker is no longer used */
     PU_NOTICE_REQUESTS, /* serve the walker's requests */
-    PU_NOTICE_MAPPED,   /* code was mapped, and all older samples are walked */
+    PU_NOTICE_MAPPED,   /* code was mapped, and no sample that it bears on is waiting */
     PU_NOTICE_RELOAD,   /* some mappings may not have been reported */
 } pu_notice_kind;
 
@@ -77,6 +77,12 @@ void pu_recorder_interrupt(pu_recorder *recorder);
 
 /* Stores the time that blocked threads have waited since their last rows. */
 void pu_recorder_settle(pu_recorder *recorder);
+
+/* Whether so much code has died that pu_recorder_renew would free a fair amount of memory. */
+bool pu_recorder_holds_dead_code(const pu_recorder *recorder);
+
+/* Gives every program a new walker. With `forgets_names` the names are emptied too; the store must be empty then. */
+void pu_recorder_renew(pu_recorder *recorder, bool forgets_names);
 
 /* Ends sampling, and stores all that is left. */
 void pu_recorder_finish(pu_recorder *recorder);

@@ -44,6 +44,8 @@ void pu_store_destroy(pu_store *store);
 
 pu_trail *pu_trail_create(void);
 void pu_trail_destroy(pu_trail *trail);
+/* Keeps a trail valid when its store, just taken, goes on with other names. */
+void pu_trail_carry_over(pu_trail *trail, pu_names *to, const pu_names *from);
 
 /* Returns the index that rows know the thread by. The array holds until the next thread is added. */
 int32_t pu_store_add_thread(pu_store *store, int32_t pid, int32_t tid);

@@ -22,16 +22,21 @@ static void drop_early_mappings(pu_process *process) {
     process->early_mappings.count = 0;
 }
 
-void pu_program_end(pu_recorder *recorder, pu_process *process) {
+void pu_program_detach(pu_recorder *recorder, pu_process *process) {
     pu_batch_flush(recorder, process);
     if (process->is_attached)
         pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_DETACH});
+    process->walker = NULL;
+    process->is_attached = false;
+}
+
+void pu_program_end(pu_recorder *recorder, pu_process *process) {
+    pu_program_detach(recorder, process);
     if (process->memory_fd >= 0)
         close(process->memory_fd);
     drop_early_mappings(process);
     process->memory_fd = -1;
-    process->walker = NULL;
-    process->is_attached = process->is_cut_off = process->expects_heap_frames = false;
+    process->is_cut_off = process->expects_heap_frames = false;
 }
 
 void pu_program_begin(pu_recorder *recorder, pu_process *process, uint64_t time_ns) {

@@ -152,6 +152,8 @@ void pu_sweep(pu_recorder *recorder);
 /* programs.c: the program in a process, from exec to exec. */
 void pu_program_begin(pu_recorder *recorder, pu_process *process, uint64_t time_ns);
 void pu_program_attach(pu_recorder *recorder, pu_process *process);
+/* Lets go of its walker. The next need for one attaches again. */
+void pu_program_detach(pu_recorder *recorder, pu_process *process);
 void pu_program_map(pu_recorder *recorder, pu_process *process, const pu_mapped *mapped);
 void pu_program_end(pu_recorder *recorder, pu_process *process);
 /* Whether the program has ended, in which case its walker reads no more memory. */

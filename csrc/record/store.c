@@ -9,9 +9,10 @@
 typedef struct {
     int32_t parent;
     uint32_t run;
+    /* Most nodes get one child, made right after them. Only later children are in the map. 0 if there is none. */
+    int32_t first_child;
     /* Both are of the whole path from the root. */
-    uint32_t frame_count;
-    bool has_approximate;
+    uint32_t frame_count : 31, has_approximate : 1;
 } node;
 
 typedef struct {
@@ -57,6 +58,11 @@ void pu_trail_destroy(pu_trail *trail) {
     free(trail);
 }
 
+void pu_trail_carry_over(pu_trail *trail, pu_names *to, const pu_names *from) {
+    for (size_t i = 0; i < trail->steps.count; i++)
+        trail->steps.items[i].run = pu_names_copy_run(to, from, trail->steps.items[i].run);
+}
+
 int32_t pu_store_add_thread(pu_store *store, int32_t pid, int32_t tid) {
     PU_PUSH(store->threads, {.pid = pid, .tid = tid});
     return (int32_t)store->threads.count - 1;
@@ -75,24 +81,35 @@ static node node_at(const pu_store *store, int32_t index) {
     return index < 0 ? (node){0} : store->nodes.items[index];
 }
 
+static int32_t add_node(pu_store *store, int32_t parent, uint32_t run) {
+    size_t count, all_frames;
+    const uint32_t *ids = pu_names_run_at(store->names, run, &count);
+    const pu_frame *frames = pu_names_frames(store->names, &all_frames);
+    const node caller = node_at(store, parent);
+    bool has_approximate = caller.has_approximate;
+    for (size_t i = 0; i < count; i++)
+        has_approximate |= frames[ids[i]].approximate;
+    PU_PUSH(store->nodes, {parent, run, 0, caller.frame_count + (uint32_t)count, has_approximate});
+    return (int32_t)store->nodes.count - 1;
+}
+
 static int32_t child(pu_store *store, int32_t parent, uint32_t run) {
+    if (parent >= 0) {
+        const int32_t first = store->nodes.items[parent].first_child;
+        if (!first) {
+            store->nodes.items[parent].first_child = (int32_t)store->nodes.count;
+            return add_node(store, parent, run);
+        }
+        if (store->nodes.items[first].run == run)
+            return first;
+    }
     /* The map's hash is good in the key's low bits, so they must depend on both halves. */
     const uint64_t key = (uint64_t)run << 32 | (((uint32_t)parent + 1) ^ run * 0x9e3779b1u);
     const uint64_t known = pu_map_get(&store->children, key);
     if (known)
         return (int32_t)known - 1;
-    size_t count, all_frames;
-    const uint32_t *ids = pu_names_run_at(store->names, run, &count);
-    const pu_frame *frames = pu_names_frames(store->names, &all_frames);
-    node added = node_at(store, parent);
-    added.parent = parent;
-    added.run = run;
-    added.frame_count += (uint32_t)count;
-    for (size_t i = 0; i < count; i++)
-        added.has_approximate |= frames[ids[i]].approximate;
-    PU_PUSH(store->nodes, added);
-    pu_map_put(&store->children, key, store->nodes.count);
-    return (int32_t)store->nodes.count - 1;
+    pu_map_put(&store->children, key, store->nodes.count + 1);
+    return add_node(store, parent, run);
 }
 
 static int32_t node_before(const pu_trail *trail, size_t depth) {
@@ -111,6 +128,8 @@ size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker
                        const uint32_t *younger, size_t younger_count) {
     if (trail->generation != store->generation)
         trail->steps.count = 0;
+    for (size_t i = 0; i < stack.count; i++)
+        __builtin_prefetch(&walker->sites.items[stack.entries[i].site].run);
     size_t depth = 0;
     for (size_t i = stack.count; i--;)
         take_step(store, trail, depth++, walker->sites.items[stack.entries[i].site].run);
@@ -150,11 +169,13 @@ pu_columns pu_store_take(pu_store *store) {
     }
     for (pu_row *row = store->rows.items; row && row < store->rows.items + store->rows.count; row++)
         row->stack = row->stack < 0 ? -1 : leaves[row->stack];
+    }
     pu_columns columns = {store->rows.items, store->rows.count, parents.items, frames.items, frames.count};
     free(leaves);
     memset(&store->rows, 0, sizeof store->rows);
     pu_map_clear(&store->children);
-    store->nodes.count = 0;
+    free(store->nodes.items);
+    memset(&store->nodes, 0, sizeof store->nodes);
     store->generation++;
     return columns;
 }

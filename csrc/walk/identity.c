@@ -20,6 +20,8 @@ void pu_identities_clear(pu_identities *identities) {
     for (size_t i = 0; i < identities->all.count; i++)
         free(identities->all.items[i].witnesses);
     free(identities->all.items);
+    free(identities->uses.items);
+    free(identities->loans.items);
     free(identities->epochs.items);
     free(identities->to_check.items);
     free(identities->to_forget.items);
@@ -46,22 +48,12 @@ void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_wi
     epochs[epoch].flag = flag;
 }
 
-uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
-                            void *subject) {
-    pu_identities *identities = &resolver->walker->identities;
-    PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
-                              .subject = subject,
-                              .created_ns = pu_clock_ns(CLOCK_MONOTONIC),
-                              .generation = identities->epochs.items[epoch].generation,
-                              .ran_at = identities->epochs.items[epoch].samples_age,
-                              .witness_count = (uint8_t)count,
-                              .epoch = epoch,
-                              .resolver = resolver->id});
-    identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
-    uint32_t identity = (uint32_t)identities->all.count - 1;
-    if (epoch != PU_CHECK_NEVER)
-        pu_identity_doubt(resolver->walker, identity);
-    return identity;
+static uint32_t long_ago(const pu_epoch *epoch) {
+    return epoch->age - epoch->grace;
+}
+
+static bool may_have_died(const pu_identity *identity, const pu_epoch *epoch) {
+    return identity->generation != epoch->generation && epoch->age - identity->ran_at >= epoch->grace;
 }
 
 static void queue(pu_identities *identities, uint32_t id, pu_check_need need) {
@@ -73,6 +65,32 @@ static void queue(pu_identities *identities, uint32_t id, pu_check_need need) {
     identity->need = PU_MAX(identity->need, need);
 }
 
+/* For something that was just read on the strength of the identity. */
+static void doubt(pu_walker *walker, uint32_t id) {
+    bool has_counter = walker->identities.all.items[id].epoch >= FIRST_COUNTED_EPOCH;
+    queue(&walker->identities, id, has_counter ? PU_CHECK_IF_MOVED : PU_CHECK);
+}
+
+uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
+                            void *subject) {
+    pu_identities *identities = &resolver->walker->identities;
+    PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
+                              .subject = subject,
+                              .read_ns = pu_clock_ns(CLOCK_MONOTONIC),
+                              .generation = identities->epochs.items[epoch].generation,
+                              .ran_at = identities->epochs.items[epoch].samples_age,
+                              .witness_count = (uint8_t)count,
+                              .epoch = epoch,
+                              .resolver = resolver->id});
+    identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
+    uint32_t identity = (uint32_t)identities->all.count - 1;
+    if (epoch != PU_CHECK_NEVER) {
+        PU_PUSH(identities->uses, {identity, long_ago(&identities->epochs.items[epoch])});
+        doubt(resolver->walker, identity);
+    }
+    return identity;
+}
+
 bool pu_identity_use(pu_walker *walker, uint32_t id) {
     pu_identities *identities = &walker->identities;
     pu_identity *identity = &identities->all.items[id];
@@ -81,16 +99,22 @@ bool pu_identity_use(pu_walker *walker, uint32_t id) {
     const pu_epoch *epoch = &identities->epochs.items[identity->epoch];
     if (identity->generation == epoch->generation)
         return true;
-    if (epoch->age - identity->ran_at >= epoch->grace)
+    if (may_have_died(identity, epoch))
         queue(identities, id, PU_CHECK);
+    PU_PUSH(identities->uses, {id, identity->ran_at});
     identity->generation = epoch->generation;
     identity->ran_at = epoch->samples_age;
     return true;
 }
 
-void pu_identity_doubt(pu_walker *walker, uint32_t id) {
-    bool has_counter = walker->identities.all.items[id].epoch >= FIRST_COUNTED_EPOCH;
-    queue(&walker->identities, id, has_counter ? PU_CHECK_IF_MOVED : PU_CHECK);
+bool pu_identity_is_retired(const pu_walker *walker, uint32_t id) {
+    return walker->identities.all.items[id].retired;
+}
+
+void pu_identity_borrow(pu_walker *walker, uint32_t owner, uint32_t source) {
+    doubt(walker, owner);
+    doubt(walker, source);
+    PU_PUSH(walker->identities.loans, {owner, source});
 }
 
 void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness *witnesses, size_t count) {
@@ -100,6 +124,7 @@ void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness 
     identity->witnesses = pu_reallocate(identity->witnesses, (identity->witness_count + count) * sizeof *witnesses);
     memcpy(identity->witnesses + identity->witness_count, witnesses, count * sizeof *witnesses);
     identity->witness_count += (uint8_t)count;
+    identity->read_ns = pu_clock_ns(CLOCK_MONOTONIC);
 }
 
 void pu_identity_retire(pu_walker *walker, uint32_t id) {
@@ -107,6 +132,7 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
     if (!id || identity->retired)
         return;
     identity->retired = true;
+    walker->identities.retired_count++;
     PU_PUSH(walker->identities.to_forget, id);
     pu_walker_restamp(walker);
 }
@@ -140,30 +166,33 @@ static void find_steps(pu_walker *walker, uint64_t *values, uint8_t *steps) {
     }
 }
 
+/* Code that last ran before the counter moved may pass a check just after it and still be freed by the same cycle. So
+ * each batch with samples from before a move starts a generation, and so does the one after it. */
+static void advance(pu_epoch *epoch, uint8_t steps, uint64_t oldest_sample_ns) {
+    const bool is_late = oldest_sample_ns < epoch->moved_ns;
+    epoch->is_unsettled = steps || is_late || epoch->just_moved;
+    epoch->just_moved = steps || is_late;
+    epoch->generation += epoch->is_unsettled;
+    epoch->samples_age = is_late ? long_ago(epoch) : epoch->age;
+    epoch->age += steps;
+    if (steps)
+        epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
+}
+
 void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
     pu_identities *identities = &walker->identities;
     uint64_t values[MAX_EPOCHS];
     uint8_t steps[MAX_EPOCHS];
     find_steps(walker, values, steps);
     identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
-    identities->any_moved = false;
+    bool any_unsettled = false;
     for (size_t i = FIRST_COUNTED_EPOCH; i < identities->epochs.count; i++) {
         pu_epoch *epoch = &identities->epochs.items[i];
-        /* Code that last ran before the counter moved may pass a check just after it and still be freed by the same
-         * cycle. So each batch starts a generation, up to the first whose samples are all younger than the move. */
-        if (steps[i] || epoch->just_moved) {
-            epoch->generation++;
-            identities->any_moved = true;
-        }
-        if (steps[i])
-            epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
-        epoch->just_moved = steps[i] || oldest_sample_ns < epoch->moved_ns;
-        epoch->age += steps[i];
-        if (!epoch->just_moved)
-            epoch->samples_age = epoch->age;
+        advance(epoch, steps[i], oldest_sample_ns);
         epoch->counter.value = values[i];
+        any_unsettled |= epoch->is_unsettled;
     }
-    if (identities->any_moved || identities->any_checked_every_batch)
+    if (any_unsettled || identities->any_checked_every_batch)
         pu_walker_restamp(walker);
 }
 
@@ -247,49 +276,78 @@ void pu_identities_forget_all(pu_resolver *resolver) {
     pu_identities_forget_retired(resolver->walker);
 }
 
-static void check(pu_walker *walker, const uint32_t *ids, size_t count) {
+/* False if any was retired. */
+static bool check(pu_walker *walker, const uint32_t *ids, size_t count) {
     pu_identities *identities = &walker->identities;
+    bool all_hold = true;
     plan_reads(identities, ids, count);
     if (!identities->reads.count)
-        return;
+        return true;
     pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
     bool target_gone = is_target_gone(walker);
     const pu_read *read = identities->reads.items;
     for (size_t i = 0; i < count; i++) {
         if (!witnesses_hold(&identities->all.items[ids[i]], &read, target_gone)) {
             pu_identity_retire(walker, ids[i]);
-            identities->any_failed = true;
+            all_hold = false;
         }
+    }
+    return all_hold;
+}
+
+void pu_identities_check_early(pu_walker *walker, uint32_t *ids, size_t count) {
+    pu_identities *identities = &walker->identities;
+    size_t due = 0;
+    for (size_t i = 0; i < count; i++) {
+        pu_identity *identity = &identities->all.items[ids[i]];
+        if (may_have_died(identity, &identities->epochs.items[identity->epoch]) && pu_identity_use(walker, ids[i])) {
+            identity->need = PU_CHECK_IF_MOVED;
+            ids[due++] = ids[i];
+        }
+    }
+    check(walker, ids, due);
+}
+
+/* Dead code keeps its witnesses until its memory is used again, and no counter tells of that. So a check only lasts for
+ * code that a sample really ran, and a round that followed dead code may have been led to any other. */
+static void disown_uses(pu_identities *identities) {
+    for (size_t i = 0; i < identities->uses.count; i++) {
+        pu_identity *identity = &identities->all.items[identities->uses.items[i].identity];
+        identity->generation = 0;
+        identity->ran_at = identities->uses.items[i].ran_at;
     }
 }
 
-bool pu_identity_holds(pu_walker *walker, uint32_t id) {
-    pu_identity *identity = &walker->identities.all.items[id];
-    if (pu_identity_use(walker, id) && identity->need == PU_CHECK) {
+static void drop_needless_checks(pu_walker *walker) {
+    pu_identities *identities = &walker->identities;
+    uint64_t values[MAX_EPOCHS];
+    uint8_t steps[MAX_EPOCHS];
+    size_t count = 0;
+    bool has_looked = false;
+    for (size_t i = 0; i < identities->to_check.count; i++) {
+        pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
+        bool is_due = identity->need == PU_CHECK || identities->epochs.items[identity->epoch].is_unsettled;
+        if (!is_due && !has_looked) {
+            find_steps(walker, values, steps);
+            has_looked = true;
+        }
+        if (!identity->retired && (is_due || steps[identity->epoch]))
+            identities->to_check.items[count++] = identities->to_check.items[i];
         identity->need = PU_NO_CHECK;
-        check(walker, &id, 1);
     }
-    return !identity->retired;
+    identities->to_check.count = count;
 }
 
 bool pu_identities_check(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
-    size_t count = 0;
-    bool has_looked = false, moved = false;
-    for (size_t i = 0; i < identities->to_check.count; i++) {
-        pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
-        if (identity->need == PU_CHECK_IF_MOVED && !has_looked) {
-            has_looked = true;
-            moved = identities->any_moved || pu_identities_have_moved(walker);
-        }
-        if (identity->need == PU_CHECK || (identity->need == PU_CHECK_IF_MOVED && moved))
-            identities->to_check.items[count++] = identities->to_check.items[i];
-        identity->need = PU_NO_CHECK;
-    }
-    check(walker, identities->to_check.items, count);
-    identities->to_check.count = 0;
+    drop_needless_checks(walker);
+    const bool all_hold = check(walker, identities->to_check.items, identities->to_check.count);
+    for (size_t i = 0; i < identities->loans.count; i++)
+        if (identities->all.items[identities->loans.items[i].source].retired)
+            pu_identity_retire(walker, identities->loans.items[i].owner);
+    if (!all_hold)
+        disown_uses(identities);
+    identities->to_check.count = identities->loans.count = identities->uses.count = 0;
     pu_identities_forget_retired(walker);
-    bool all_hold = !identities->any_failed;
-    identities->any_failed = false;
     return all_hold;
 }

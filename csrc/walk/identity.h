@@ -30,12 +30,16 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
 /* Notes that the batch relies on the identity. False if it is retired. Cached rules do this themselves. */
 bool pu_identity_use(pu_walker *walker, uint32_t identity);
 
-/* For something that was just read on the strength of the identity: has it checked if any counter moves meanwhile. */
-void pu_identity_doubt(pu_walker *walker, uint32_t identity);
+/* Checks now those that their use would have checked later, which spares the batch another round if one is dead. */
+void pu_identities_check_early(pu_walker *walker, uint32_t *identities, size_t count);
 
-/* Checks at once, if a check is due, and retires the identity if it fails. */
-bool pu_identity_holds(pu_walker *walker, uint32_t identity);
+bool pu_identity_is_retired(const pu_walker *walker, uint32_t identity);
 
+/* What was just learned from `source` is kept under `owner`. If their counters move, both are checked in this round,
+ * and the owner goes with the source. */
+void pu_identity_borrow(pu_walker *walker, uint32_t owner, uint32_t source);
+
+/* For more that was just read about the subject. */
 void pu_identity_add_witnesses(pu_walker *walker, uint32_t identity, const pu_witness *witnesses, size_t count);
 
 /* For code that the resolver knows to be gone. Its `forget` is called once the batch's sites are named. */
@@ -51,7 +55,8 @@ typedef enum { PU_NO_CHECK, PU_CHECK_IF_MOVED, PU_CHECK } pu_check_need;
 typedef struct {
     pu_witness *witnesses;
     void *subject;
-    uint64_t created_ns;
+    /* When the last of its witnesses was first read. */
+    uint64_t read_ns;
     /* The epoch's generation, and its `samples_age`, when the identity was last used. */
     uint32_t generation, ran_at;
     uint8_t witness_count, epoch, resolver;
@@ -66,16 +71,29 @@ typedef struct {
     uint32_t age, samples_age;
     uint64_t moved_ns;
     uint8_t grace, followed;
-    bool is_read, just_moved;
+    /* It `is_unsettled` in each batch that starts a generation. */
+    bool is_read, just_moved, is_unsettled;
 } pu_epoch;
+
+/* An identity that this round was the first of its generation to use, and its `ran_at` before. */
+typedef struct {
+    uint32_t identity, ran_at;
+} pu_use;
+
+typedef struct {
+    uint32_t owner, source;
+} pu_loan;
 
 typedef struct {
     PU_VECTOR(pu_identity) all;
+    PU_VECTOR(pu_use) uses;
+    PU_VECTOR(pu_loan) loans;
     PU_VECTOR(pu_epoch) epochs;
     PU_VECTOR(uint32_t) to_check, to_forget;
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
-    bool any_checked_every_batch, any_moved, any_failed;
+    size_t retired_count;
+    bool any_checked_every_batch;
 } pu_identities;
 
 void pu_identities_init(pu_identities *identities);

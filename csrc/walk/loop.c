@@ -144,7 +144,7 @@ static void foresee(pu_walker *walker, const lanes *missing) {
     uint64_t keys[MOST_LANES];
     for (size_t i = 0; i < missing->count; i++)
         keys[i] = missing->items[i]->key;
-    for (size_t i = 0; missing->count > 1 && i < walker->resolver_count; i++)
+    for (size_t i = 0; missing->count && i < walker->resolver_count; i++)
         if (walker->ranked[i]->foresee)
             walker->ranked[i]->foresee(walker->ranked[i], keys, missing->count);
 }

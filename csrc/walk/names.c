@@ -83,3 +83,32 @@ const uint32_t *pu_names_run_at(const pu_names *names, uint32_t id, size_t *coun
     *count /= sizeof *frames;
     return frames;
 }
+
+pu_names *pu_names_move_out(pu_names *names) {
+    pu_names *other = pu_names_create(), empty = *other;
+    *other = *names;
+    *names = empty;
+    return other;
+}
+
+static uint32_t copy_frame(pu_names *to, const pu_names *from, uint32_t id) {
+    size_t size;
+    pu_frame frame = pu_names_frames(from, &size)[id];
+    pu_function function = pu_names_functions(from, &size)[frame.function];
+    uint32_t *texts[] = {&function.name, &function.signature, &function.module, &function.file, &function.category};
+    for (size_t i = 0; i < PU_COUNT(texts); i++) {
+        const char *text = pu_names_string_at(from, *texts[i], &size);
+        *texts[i] = pu_names_string(to, text, size);
+    }
+    frame.function = pu_names_function(to, &function);
+    return pu_names_frame(to, &frame);
+}
+
+uint32_t pu_names_copy_run(pu_names *to, const pu_names *from, uint32_t run) {
+    size_t count;
+    const uint32_t *frames = pu_names_run_at(from, run, &count);
+    uint32_t copies[count + 1];
+    for (size_t i = 0; i < count; i++)
+        copies[i] = copy_frame(to, from, frames[i]);
+    return pu_names_run(to, copies, count);
+}

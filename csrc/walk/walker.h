@@ -38,6 +38,8 @@ struct pu_walker {
     /* Samples must not wait: until this time, or for good. */
     uint64_t haste_until_ns;
     bool wants_haste, has_nameless_sites;
+    /* A method has been seen to die, by this walker or the one that it replaces. */
+    bool has_seen_a_death;
 };
 
 void pu_walker_restamp(pu_walker *walker);

@@ -27,6 +27,10 @@ class Names:
             self._runs[run_id] = [self._frame(frame_id) for frame_id in frame_ids[0 : self._size[0]]]
         return self._runs[run_id]
 
+    def forget_runs(self) -> None:
+        """For when the table is emptied."""
+        self._runs.clear()
+
     def _frame(self, frame_id: int) -> tuple[FrameHead, bool]:
         frame = lib.pu_names_frames(self.pointer, self._size)[frame_id]
         function = lib.pu_names_functions(self.pointer, self._size)[frame.function]

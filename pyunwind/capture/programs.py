@@ -63,8 +63,7 @@ class Programs:
         self._files = LiveTarget(pid)
         self._files.mappings()
         # Attaching takes a while, so the first program is ready before its samples begin.
-        self.first = None if is_starting else Program(LiveTarget(pid), self.names)
-        self._ready = self.first
+        self._ready = None if is_starting else Program(LiveTarget(pid), self.names)
         self._past_ns = {"walk_ns": 0, "name_ns": 0}
 
     def total_ns(self, field: str) -> int:

@@ -15,6 +15,7 @@ TIMEOUT_MS = 2000
 """How long a thread may take to get a CPU."""
 MAX_ATTEMPTS = 100
 """A thread that keeps switching may be running when we look for it blocked, and blocked when we come to stop it."""
+MAX_CODE_CHANGES = 2
 HELD_COPY_BYTES = 1 << 20
 REASON_CODES = {reason: code for code, reason in enumerate(Reason)}
 NOT_CAPTURED = Stack([], Reason.NOT_CAPTURED)
@@ -34,6 +35,14 @@ class Capture:
         fields = {"pid": pid, "tid": tid, "walker": walker.pointer, "limit": limit}
         self.pointer = ffi.gc(ffi.new("pu_capture *", fields), lib.pu_capture_release)
         self.stack = NOT_CAPTURED
+        self._code_changes = 0
+
+    def deserves_another_copy(self) -> bool:
+        """After a walk: if the copy was too small, or the code may have changed before the walk first read it."""
+        if self.stack.reason is Reason.CODE_CHANGED:
+            self._code_changes += 1
+            return self._code_changes <= MAX_CODE_CHANGES
+        return bool(lib.pu_capture_enlarge(self.pointer, REASON_CODES[self.stack.reason]))
 
     @property
     def is_copied(self) -> bool:
@@ -58,7 +67,7 @@ class Capturer:
         while pending:
             self._copy(pending)
             self._walk(pending)
-            pending = [t for t in pending if lib.pu_capture_enlarge(t.pointer, REASON_CODES[t.stack.reason])]
+            pending = [thread for thread in pending if thread.deserves_another_copy()]
         return [thread if thread.stack.complete else self._improved(thread) for thread in threads]
 
     def _copy(self, threads: list[Capture]) -> None:

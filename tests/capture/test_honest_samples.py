@@ -5,6 +5,8 @@ import os
 import pytest
 
 from pyunwind.recorder import Recorder
+from pyunwind.runtimes import Unwinder
+from pyunwind.target.live import LiveTarget
 from tests.capture.support import record, shares, wait_for_sleepers
 from tests.support.workloads import Workload, wait_until
 
@@ -82,7 +84,7 @@ def test_a_thread_that_starts_later_is_sampled_under_its_name(tmp_path):
         recorder.stop()
         recorder.wait()
         profile = recorder.take()
-        replayed = recorder.programs.first.walker.walk(*recorder.kept_samples())
+        replayed = Unwinder(LiveTarget(target.pid)).walker.walk(*recorder.kept_samples())
     assert "busy" in [thread.name for thread in profile.selection.recording.threads]
     assert profile.functions(1)[0].name == "major"
     assert len(replayed) == 20 and "busy_thread" in [frame.name for frame in replayed[-1].frames]

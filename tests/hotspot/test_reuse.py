@@ -1,17 +1,23 @@
 """Methods and compiled code die during a recording, and others take their addresses."""
 
 import os
+import random
 import re
+import signal
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 
 import pytest
 
+import pyunwind
+from pyunwind._core import ffi, lib
+from pyunwind.recorder import Recorder
 from tests.hotspot.test_dumps import parked
 from tests.support.build import java_command
-from tests.support.workloads import ROOT, Workload, run_pyunwind
+from tests.support.workloads import ROOT, Workload, run_pyunwind, wait_until
 
 VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
 
@@ -41,6 +47,51 @@ def test_a_frame_never_gets_the_name_of_another_method(version, redefine, tmp_pa
     with churning(version, *[f"-javaagent:{tmp_path / 'agent.jar'}"] * redefine) as workload:
         run_pyunwind("record", "-p", workload.pid, "-d", 2, "-r", 1000, "-o", tmp_path / "out.collapsed")
     assert len(check_victims((tmp_path / "out.collapsed").read_text())) >= 3
+
+
+def test_a_recorder_that_is_held_up_within_its_walks_gives_no_wrong_name(tmp_path):
+    """Classes then die between the reading of a method and of its names, or of its compiled code."""
+    chance = random.Random(1)
+    with churning(17) as workload:
+        words = ["record", "-p", workload.pid, "-d", 5, "-r", 4000, "-o", tmp_path / "out.collapsed"]
+        with subprocess.Popen([sys.executable, "-m", "pyunwind", *map(str, words)], cwd=ROOT) as recorder:
+            while recorder.poll() is None:
+                for number, longest_pause in (signal.SIGSTOP, 0.004), (signal.SIGCONT, 0.002):
+                    recorder.send_signal(number)
+                    time.sleep(chance.uniform(0, longest_pause))
+    assert check_victims((tmp_path / "out.collapsed").read_text())
+
+
+def test_a_dump_gives_no_wrong_name_while_classes_come_and_go():
+    with churning(17) as workload, pyunwind.attach(workload.pid) as process:
+        (main,) = (thread for thread in process.threads() if thread.name == "main")
+        stacks = [main.stack() for _ in range(2000)]
+    whole = [";".join(frame.name for frame in stack.frames) for stack in stacks if stack.complete]
+    assert check_victims("\n".join(whole))
+
+
+def function_count(recorder):
+    count = ffi.new("size_t *")
+    lib.pu_names_functions(recorder.programs.names.pointer, count)
+    return count[0]
+
+
+def test_the_names_of_dead_classes_go_with_their_samples_and_waiting_threads_keep_theirs(tmp_path):
+    def period():
+        before = recorder.counts()["samples"]
+        wait_until(lambda: recorder.counts()["samples"] > before + 10_000)
+        recorder.take().save(tmp_path / "period.collapsed")
+        text = (tmp_path / "period.collapsed").read_text()
+        return check_victims(text), {line.rpartition(" ")[0] for line in text.splitlines() if "CleanerImpl.run" in line}
+
+    with churning(17) as workload, Recorder(workload.pid, rate=1000, event="wall") as recorder:
+        victims, waiting = period()
+        while function_count(recorder) > len(victims):
+            assert len(victims) < 20_000
+            victims |= period()[0]
+        later_victims, later_waiting = period()
+    assert later_victims and min(later_victims) > min(victims)
+    assert later_waiting == waiting != set()
 
 
 REPLACE_A_LIBRARY_AND_LEAVE = """
