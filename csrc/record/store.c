@@ -169,7 +169,6 @@ pu_columns pu_store_take(pu_store *store) {
     }
     for (pu_row *row = store->rows.items; row && row < store->rows.items + store->rows.count; row++)
         row->stack = row->stack < 0 ? -1 : leaves[row->stack];
-    }
     pu_columns columns = {store->rows.items, store->rows.count, parents.items, frames.items, frames.count};
     free(leaves);
     memset(&store->rows, 0, sizeof store->rows);
