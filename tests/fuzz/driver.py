@@ -10,8 +10,9 @@ import atheris
 
 name, corpus, *arguments = sys.argv[1:]
 warnings.simplefilter("ignore")
-with atheris.instrument_imports(include=["pyunwind.target.snapshot"]):
-    target = import_module(f"tests.fuzz.targets.{name}")
+target = import_module(f"tests.fuzz.targets.{name}")
+for function in getattr(target, "TRACED", ()):
+    atheris.instrument_func(function)
 for number, seed in enumerate(target.seeds()):
     (Path(corpus) / f"seed-{number}").write_bytes(seed)
 # What is cached by now would be looked through by every full collection.

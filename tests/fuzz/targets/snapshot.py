@@ -1,6 +1,7 @@
 """Loading and printing a snapshot with edits to its file, its index or its raw bytes."""
 
 import contextlib
+import inspect
 import io
 import json
 from functools import cache
@@ -11,7 +12,7 @@ from pyunwind.cli.stacks import dump_lines
 from pyunwind.loading import ReplayedProcess
 from pyunwind.snapshots import QUICKEST
 from pyunwind.target.snapshot import container
-from pyunwind.target.snapshot.decoding import Decoder, blaming_the_file, read_snapshot
+from pyunwind.target.snapshot.decoding import Decoder, blaming_the_file, decode_frame, read_snapshot
 from pyunwind.target.snapshot.encoding import Encoder
 from tests.fuzz.edits import edit_bytes, edited_number, random_scripts, read_script
 from tests.fuzz.scenes import snapshot_at
@@ -19,6 +20,7 @@ from tests.snapshots.fixtures import PATHS
 
 SMALLEST = sorted(PATHS, key=lambda path: path.stat().st_size)[:3]
 STRANGERS = [None, True, -1, 1.5, 1e999, 2**70, "", "\0", "\ud800", "x" * 5000, [], [[]], [0, 0], {}, {"": {}}]
+TRACED = [container.unpack, decode_frame, *(each for each in vars(Decoder).values() if inspect.isfunction(each))]
 
 
 def seeds():
