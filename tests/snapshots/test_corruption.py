@@ -13,7 +13,8 @@ from pyunwind.errors import FormatError
 from pyunwind.target.snapshot.container import HEADER, MAGIC, VERSION
 from pyunwind.target.snapshot.decoding import read_snapshot
 from tests.fuzz.edits import EDIT
-from tests.fuzz.targets import memory, snapshot, stack
+from tests.fuzz.scenes import STEPPED_JVMS
+from tests.fuzz.targets import memory, scopes, snapshot, stack
 from tests.snapshots.fixtures import FOLDER
 from tests.support.limits import run_capped
 from tests.support.workloads import PATIENCE_SECONDS
@@ -28,7 +29,9 @@ scripts = st.builds(
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("target", [snapshot, memory, stack], ids=lambda target: target.__name__.rpartition(".")[2])
+@pytest.mark.parametrize(
+    "target", [snapshot, memory, scopes, stack], ids=lambda target: target.__name__.rpartition(".")[2]
+)
 @seeded
 @given(scripts)
 def test_corruption_never_crashes_or_hangs(target, script):
@@ -37,6 +40,14 @@ def test_corruption_never_crashes_or_hangs(target, script):
         assert target.run(script) is None
     finally:
         faulthandler.cancel_dump_traceback_later()
+
+
+def test_the_scopes_target_decodes_inlined_frames_of_every_jvm():
+    files = len(STEPPED_JVMS)
+    for file in range(files):
+        stages = map(scopes.stage, range(file, files * scopes.SCENES_PER_FILE, files))
+        stacks = (scopes.walk_java_frames(scene, pages) for scene, pages, _ in stages)
+        assert any(frame.kind == "inlined" for stack in stacks for frame in stack.frames)
 
 
 @seeded
