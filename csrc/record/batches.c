@@ -6,7 +6,7 @@
 
 enum {
     /* A larger batch saves no more, and its stacks fall out of the cache. */
-    MOST_SAMPLES = 256,
+    MOST_SAMPLES = 512,
     /* A walk ends at its first request, so a cold one needs a round for each library that it passes through. */
     MOST_REQUEST_ROUNDS = 256,
     /* What the oldest frame's own step may read, and the rest of its frame. */

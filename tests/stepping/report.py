@@ -5,10 +5,13 @@ from collections import Counter
 
 from pyunwind.frames import Kind, Reason
 
+# A collection only runs while the thread is in one of these.
+WAITS_IN_THE_JVM = {"SafepointSynchronize::block", "Mutex::lock_contended", "Monitor::wait"}
+
 
 def documented_window(stack, uses_zgc):
     """Which of the places it is where the JVM is rewriting or moving the frames, if any."""
-    if stack.reason is Reason.HEAP_FRAMES and any(f.name == "SafepointSynchronize::block" for f in stack.frames):
+    if stack.reason is Reason.HEAP_FRAMES and any(frame.name in WAITS_IN_THE_JVM for frame in stack.frames):
         return "while a collection stops the world"
     return _rewriting_stub(stack) or (uses_zgc and stack.reason is Reason.HEAP_FRAMES and "behind a stale ZGC link")
 
