@@ -12,8 +12,7 @@ enum {
     HS_MAX_HEADER_BYTES = PU_HOTSPOT_MAX_OFFSET + 2 * HS_WORD,
     HS_MAX_BLOB_BYTES = 64 << 20,
     HS_WINDOW_BYTES = 384,
-    /* The sweeper frees no code before the second sweep after its last run, unless its class is unloaded. */
-    HS_SWEEPS_OF_GRACE = 2,
+    HS_MOST_GRACE = 3,
 };
 
 /* HotSpot's use of an architecture's registers. */
@@ -128,6 +127,8 @@ enum { HS_UNLOADS, HS_LOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COU
 /* The JVM's counters, and when each was last seen to have moved. */
 typedef struct {
     uint64_t values[HS_COUNTERS], moved_ns[HS_COUNTERS];
+    /* The same for the code counter's last few steps, latest first. */
+    uint64_t sweeps_ns[HS_MOST_GRACE];
 } hs_history;
 
 typedef struct {

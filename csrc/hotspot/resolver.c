@@ -24,9 +24,8 @@ static void join(pu_resolver *self) {
     hs->machine = &MACHINES[walker->arch->id];
     hs->memory = walker->memory;
     hs->names = walker->names;
-    hs->code_epoch = pu_epoch_create(walker, counter(hs->layout.code_counter),
-                                     hs->layout.unloaded_code.size ? HS_SWEEPS_OF_GRACE : 1);
-    hs->class_epoch = pu_epoch_create(walker, counter(hs->layout.class_counter), 1);
+    hs->code_epoch = pu_epoch_create(walker, counter(hs->layout.code_counter));
+    hs->class_epoch = pu_epoch_create(walker, counter(hs->layout.class_counter));
     pu_epoch_follow(walker, hs->class_epoch, counter(hs->layout.collections), counter(hs->layout.redefinitions));
     if (hs->layout.unloaded_code.size)
         pu_epoch_follow(walker, hs->code_epoch, counter(hs->layout.unloaded_code), (pu_witness){.value = true});

@@ -4,12 +4,8 @@
 #include "base/clock.h"
 #include "hotspot/hotspot.h"
 
-enum {
-    /* Compiled code outlives its last run by this many steps of its counter, unless its class is unloaded. */
-    CODE_GRACE_STEPS = 3,
-    /* While classes come and go, samples that wait less are cut less often. */
-    HASTE_SECONDS = 2,
-};
+/* While classes come and go, samples that wait less are cut less often. */
+enum { HASTE_SECONDS = 2 };
 
 static bool read_counters(hs_resolver *hs, uint64_t *values) {
     const pu_hotspot_layout *layout = &hs->layout;
@@ -24,25 +20,33 @@ static bool read_counters(hs_resolver *hs, uint64_t *values) {
     return hs_gather_all(hs, reads, HS_COUNTERS);
 }
 
-/* Returns a time such that nothing was replaced after it. */
-static uint64_t last_chance_of_reuse(hs_resolver *hs) {
+/* The first reading is compared with zeros, since samples may be older than the walker. */
+static void update_history(hs_resolver *hs) {
     hs_history *history = &hs->history;
     uint64_t values[HS_COUNTERS] = {0};
-    if (read_counters(hs, values)) {
-        const uint64_t now_ns = pu_clock_ns(CLOCK_MONOTONIC);
-        const bool sweeps_are_counted = hs->layout.code_counter.address != hs->layout.collections.address;
-        /* The first reading is compared with zeros, since samples may be older than the walker. */
-        for (size_t i = 0; i < HS_COUNTERS; i++)
-            if (values[i] - history->values[i] >= (i == HS_SWEEPS ? CODE_GRACE_STEPS : 1) &&
-                (i != HS_SWEEPS || sweeps_are_counted))
-                history->moved_ns[i] = now_ns;
-        memcpy(history->values, values, sizeof values);
+    if (!read_counters(hs, values))
+        return;
+    const uint64_t now_ns = pu_clock_ns(CLOCK_MONOTONIC);
+    for (size_t i = 0; i < HS_COUNTERS; i++)
+        if (values[i] != history->values[i])
+            history->moved_ns[i] = now_ns;
+    for (size_t i = 0; i < PU_MIN(values[HS_SWEEPS] - history->values[HS_SWEEPS], HS_MOST_GRACE); i++) {
+        memmove(history->sweeps_ns + 1, history->sweeps_ns, sizeof history->sweeps_ns - sizeof now_ns);
+        history->sweeps_ns[0] = now_ns;
     }
+    memcpy(history->values, values, sizeof values);
+}
+
+/* Returns a time such that nothing was replaced after it. */
+static uint64_t last_chance_of_reuse(const hs_resolver *hs) {
+    const hs_history *history = &hs->history;
+    const uint8_t grace = PU_MIN(hs->layout.code_grace, HS_MOST_GRACE);
     /* Old versions of methods are not counted, and without jstat's counters no class is. Most collections free
      * neither, so they only count in a JVM where a method has been seen to die. */
     const bool is_uncounted = history->values[HS_REDEFINITIONS] || !hs->layout.loaded_classes.size;
     const uint64_t *moved_ns = history->moved_ns;
-    uint64_t last_ns = PU_MAX(PU_MIN(moved_ns[HS_UNLOADS], moved_ns[HS_LOADS]), moved_ns[HS_SWEEPS]);
+    uint64_t last_ns =
+        PU_MAX(PU_MIN(moved_ns[HS_UNLOADS], moved_ns[HS_LOADS]), grace ? history->sweeps_ns[grace - 1] : 0);
     return is_uncounted && hs->base.walker->has_seen_a_death ? PU_MAX(last_ns, moved_ns[HS_COLLECTIONS]) : last_ns;
 }
 
@@ -59,6 +63,7 @@ static void cut_before_late_code(hs_resolver *hs, pu_stack *stack, uint64_t samp
 
 void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count) {
     hs_resolver *hs = (hs_resolver *)self;
+    update_history(hs);
     const uint64_t last_chance_ns = last_chance_of_reuse(hs);
     for (size_t i = 0; i < count; i++)
         if (samples[i].time_ns && samples[i].time_ns < last_chance_ns)

@@ -78,6 +78,8 @@ typedef struct {
     /* Counters that move before compiled code, or a class, can be freed. Once a class has been redefined, any
      * collection may free its old methods. */
     pu_hotspot_counter code_counter, unloaded_code, class_counter, loaded_classes, collections, redefinitions;
+    /* Code outlives its last run by this many steps of its counter, unless it is unloaded. 0 if not known. */
+    uint8_t code_grace;
     /* Compressed numbers are written with every byte one higher, so that none is zero. */
     bool numbers_avoid_zero;
     /* DebugNonSafepoints: records cover all of the code, not only its calls and safepoints. */

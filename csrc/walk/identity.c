@@ -3,16 +3,10 @@
 #include "memory/memory.h"
 #include "walk/walker.h"
 
-enum {
-    /* A read costs the same whatever its size, so witnesses this close share one. */
-    SHARED_READ_BYTES = 384,
-    MAX_EPOCHS = 32,
-    FIRST_COUNTED_EPOCH = PU_CHECK_NEVER + 1,
-};
+/* A read costs the same whatever its size, so witnesses this close share one. */
+enum { SHARED_READ_BYTES = 384 };
 
 void pu_identities_init(pu_identities *identities) {
-    PU_PUSH(identities->epochs, {.generation = 1});
-    PU_PUSH(identities->epochs, {.generation = 1});
     PU_PUSH(identities->all, {.epoch = PU_CHECK_NEVER, .generation = 1});
 }
 
@@ -22,38 +16,14 @@ void pu_identities_clear(pu_identities *identities) {
     free(identities->all.items);
     free(identities->uses.items);
     free(identities->loans.items);
-    free(identities->epochs.items);
     free(identities->to_check.items);
     free(identities->to_forget.items);
     free(identities->reads.items);
     free(identities->bytes.items);
 }
 
-uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter, uint8_t grace) {
-    pu_identities *identities = &walker->identities;
-    if (!counter.address || counter.size > 8 || identities->epochs.count == MAX_EPOCHS)
-        return PU_CHECK_EVERY_BATCH;
-    PU_PUSH(identities->epochs,
-            {.counter = {counter.address, UINT64_MAX, counter.size}, .generation = 1, .grace = grace, .is_read = true});
-    return (uint8_t)(identities->epochs.count - 1);
-}
-
-void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag) {
-    if (epoch < FIRST_COUNTED_EPOCH || flag.size > 8)
-        return;
-    uint8_t followed = pu_epoch_create(walker, counter, 1);
-    pu_epoch *epochs = walker->identities.epochs.items;
-    epochs[followed].is_read = false;
-    epochs[epoch].followed = followed;
-    epochs[epoch].flag = flag;
-}
-
-static uint32_t long_ago(const pu_epoch *epoch) {
-    return epoch->age - epoch->grace;
-}
-
-static bool may_have_died(const pu_identity *identity, const pu_epoch *epoch) {
-    return identity->generation != epoch->generation && epoch->age - identity->ran_at >= epoch->grace;
+static bool is_due(const pu_walker *walker, const pu_identity *identity) {
+    return identity->generation != walker->epochs.items[identity->epoch].generation;
 }
 
 static void queue(pu_identities *identities, uint32_t id, pu_check_need need) {
@@ -67,7 +37,7 @@ static void queue(pu_identities *identities, uint32_t id, pu_check_need need) {
 
 /* For something that was just read on the strength of the identity. */
 static void doubt(pu_walker *walker, uint32_t id) {
-    bool has_counter = walker->identities.all.items[id].epoch >= FIRST_COUNTED_EPOCH;
+    bool has_counter = walker->identities.all.items[id].epoch >= PU_FIRST_COUNTED_EPOCH;
     queue(&walker->identities, id, has_counter ? PU_CHECK_IF_MOVED : PU_CHECK);
 }
 
@@ -77,15 +47,14 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
     PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
                               .subject = subject,
                               .read_ns = pu_clock_ns(CLOCK_MONOTONIC),
-                              .generation = identities->epochs.items[epoch].generation,
-                              .ran_at = identities->epochs.items[epoch].samples_age,
+                              .generation = resolver->walker->epochs.items[epoch].generation,
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
                               .resolver = resolver->id});
     identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
     uint32_t identity = (uint32_t)identities->all.count - 1;
     if (epoch != PU_CHECK_NEVER) {
-        PU_PUSH(identities->uses, {identity, long_ago(&identities->epochs.items[epoch])});
+        PU_PUSH(identities->uses, identity);
         doubt(resolver->walker, identity);
     }
     return identity;
@@ -96,14 +65,11 @@ bool pu_identity_use(pu_walker *walker, uint32_t id) {
     pu_identity *identity = &identities->all.items[id];
     if (identity->retired)
         return false;
-    const pu_epoch *epoch = &identities->epochs.items[identity->epoch];
-    if (identity->generation == epoch->generation)
-        return true;
-    if (may_have_died(identity, epoch))
+    if (is_due(walker, identity)) {
         queue(identities, id, PU_CHECK);
-    PU_PUSH(identities->uses, {id, identity->ran_at});
-    identity->generation = epoch->generation;
-    identity->ran_at = epoch->samples_age;
+        PU_PUSH(identities->uses, id);
+        identity->generation = walker->epochs.items[identity->epoch].generation;
+    }
     return true;
 }
 
@@ -135,75 +101,6 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
     walker->identities.retired_count++;
     PU_PUSH(walker->identities.to_forget, id);
     pu_walker_restamp(walker);
-}
-
-/* Reads the counters into `values`, and the flags. No epoch is said to have moved further than its grace, which
- * stands for any other doubt too. */
-static void find_steps(pu_walker *walker, uint64_t *values, uint8_t *steps) {
-    pu_epoch *epochs = walker->identities.epochs.items;
-    const size_t count = walker->identities.epochs.count;
-    pu_read reads[2 * count], *read = reads;
-    for (size_t i = FIRST_COUNTED_EPOCH; i < count; i++) {
-        pu_witness *flag = &epochs[i].flag;
-        values[i] = 0;
-        if (epochs[i].is_read)
-            *read++ = (pu_read){epochs[i].counter.address, &values[i], epochs[i].counter.size, false};
-        if (flag->size && !flag->value)
-            *read++ = (pu_read){flag->address, &flag->value, flag->size, false};
-    }
-    pu_memory_gather(walker->memory, reads, (size_t)(read - reads));
-    bool all_read = true;
-    while (read > reads)
-        all_read &= (--read)->ok;
-    for (size_t i = FIRST_COUNTED_EPOCH; i < count; i++) {
-        const pu_epoch *epoch = &epochs[i], *followed = &epochs[epoch->followed];
-        steps[i] = (uint8_t)PU_MIN(all_read ? values[i] - epoch->counter.value : UINT64_MAX, epoch->grace);
-        if (epoch->flag.value) {
-            if (!followed->is_read || values[epoch->followed] != followed->counter.value)
-                steps[i] = epoch->grace;
-            epochs[epoch->followed].is_read = epoch->followed >= FIRST_COUNTED_EPOCH;
-        }
-    }
-}
-
-/* Code that last ran before the counter moved may pass a check just after it and still be freed by the same cycle. So
- * each batch with samples from before a move starts a generation, and so does the one after it. */
-static void advance(pu_epoch *epoch, uint8_t steps, uint64_t oldest_sample_ns) {
-    const bool is_late = oldest_sample_ns < epoch->moved_ns;
-    epoch->is_unsettled = steps || is_late || epoch->just_moved;
-    epoch->just_moved = steps || is_late;
-    epoch->generation += epoch->is_unsettled;
-    epoch->samples_age = is_late ? long_ago(epoch) : epoch->age;
-    epoch->age += steps;
-    if (steps)
-        epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
-}
-
-void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
-    pu_identities *identities = &walker->identities;
-    uint64_t values[MAX_EPOCHS];
-    uint8_t steps[MAX_EPOCHS];
-    find_steps(walker, values, steps);
-    identities->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
-    bool any_unsettled = false;
-    for (size_t i = FIRST_COUNTED_EPOCH; i < identities->epochs.count; i++) {
-        pu_epoch *epoch = &identities->epochs.items[i];
-        advance(epoch, steps[i], oldest_sample_ns);
-        epoch->counter.value = values[i];
-        any_unsettled |= epoch->is_unsettled;
-    }
-    if (any_unsettled || identities->any_checked_every_batch)
-        pu_walker_restamp(walker);
-}
-
-bool pu_identities_have_moved(pu_walker *walker) {
-    uint64_t values[MAX_EPOCHS];
-    uint8_t steps[MAX_EPOCHS];
-    bool any_moved = false;
-    find_steps(walker, values, steps);
-    for (size_t i = FIRST_COUNTED_EPOCH; i < walker->identities.epochs.count; i++)
-        any_moved |= steps[i] > 0;
-    return any_moved;
 }
 
 static bool covers(const pu_read *read, const pu_witness *witness) {
@@ -300,38 +197,32 @@ void pu_identities_check_early(pu_walker *walker, uint32_t *ids, size_t count) {
     size_t due = 0;
     for (size_t i = 0; i < count; i++) {
         pu_identity *identity = &identities->all.items[ids[i]];
-        if (may_have_died(identity, &identities->epochs.items[identity->epoch]) && pu_identity_use(walker, ids[i])) {
-            identity->need = PU_CHECK_IF_MOVED;
+        if (is_due(walker, identity) && pu_identity_use(walker, ids[i])) {
+            identity->need = PU_NO_CHECK;
             ids[due++] = ids[i];
         }
     }
     check(walker, ids, due);
+    for (size_t i = 0; i < due; i++)
+        if (!pu_identity_is_retired(walker, ids[i]))
+            doubt(walker, ids[i]);
 }
 
 /* Dead code keeps its witnesses until its memory is used again, and no counter tells of that. So a check only lasts for
  * code that a sample really ran, and a round that followed dead code may have been led to any other. */
 static void disown_uses(pu_identities *identities) {
-    for (size_t i = 0; i < identities->uses.count; i++) {
-        pu_identity *identity = &identities->all.items[identities->uses.items[i].identity];
-        identity->generation = 0;
-        identity->ran_at = identities->uses.items[i].ran_at;
-    }
+    for (size_t i = 0; i < identities->uses.count; i++)
+        identities->all.items[identities->uses.items[i]].generation = 0;
 }
 
 static void drop_needless_checks(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
-    uint64_t values[MAX_EPOCHS];
-    uint8_t steps[MAX_EPOCHS];
+    const uint32_t moved = identities->to_check.count ? pu_epochs_moved(walker) : 0;
     size_t count = 0;
-    bool has_looked = false;
     for (size_t i = 0; i < identities->to_check.count; i++) {
         pu_identity *identity = &identities->all.items[identities->to_check.items[i]];
-        bool is_due = identity->need == PU_CHECK || identities->epochs.items[identity->epoch].is_unsettled;
-        if (!is_due && !has_looked) {
-            find_steps(walker, values, steps);
-            has_looked = true;
-        }
-        if (!identity->retired && (is_due || steps[identity->epoch]))
+        const bool has_moved = walker->epochs.items[identity->epoch].is_unsettled || moved >> identity->epoch & 1;
+        if (identity->need == PU_CHECK || (identity->need == PU_CHECK_IF_MOVED && has_moved))
             identities->to_check.items[count++] = identities->to_check.items[i];
         identity->need = PU_NO_CHECK;
     }

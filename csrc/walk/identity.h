@@ -5,23 +5,7 @@
  * identity is retired with all its rules and the batch is walked again. */
 #pragma once
 
-#include "base/vector.h"
-#include "include/walk.h"
-
-typedef struct {
-    uint64_t address, value;
-    uint8_t size;
-} pu_witness;
-
-/* Identities of one epoch are only checked after its counter has moved. These two have no counter. */
-enum { PU_CHECK_EVERY_BATCH, PU_CHECK_NEVER };
-
-/* Adds an epoch. The counter in the target must take `grace` steps or more between the last run of a piece of code and
- * its being freed. With a grace above 1, code that keeps turning up in samples is never checked. */
-uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter, uint8_t grace);
-
-/* Makes an epoch move with a second counter too, once a flag in the target is no longer zero. */
-void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag);
+#include "walk/epoch.h"
 
 /* `subject` is handed to the resolver's `forget`. The new identity counts as used. */
 uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
@@ -57,28 +41,12 @@ typedef struct {
     void *subject;
     /* When the last of its witnesses was first read. */
     uint64_t read_ns;
-    /* The epoch's generation, and its `samples_age`, when the identity was last used. */
-    uint32_t generation, ran_at;
+    /* The epoch's generation when the identity was last used. */
+    uint32_t generation;
     uint8_t witness_count, epoch, resolver;
     uint8_t need;
     bool retired;
 } pu_identity;
-
-typedef struct {
-    pu_witness counter, flag;
-    uint32_t generation;
-    /* Steps of the counter: so far, and before any of the batch's samples was taken. */
-    uint32_t age, samples_age;
-    uint64_t moved_ns;
-    uint8_t grace, followed;
-    /* It `is_unsettled` in each batch that starts a generation. */
-    bool is_read, just_moved, is_unsettled;
-} pu_epoch;
-
-/* An identity that this round was the first of its generation to use, and its `ran_at` before. */
-typedef struct {
-    uint32_t identity, ran_at;
-} pu_use;
 
 typedef struct {
     uint32_t owner, source;
@@ -86,9 +54,9 @@ typedef struct {
 
 typedef struct {
     PU_VECTOR(pu_identity) all;
-    PU_VECTOR(pu_use) uses;
+    /* Those that this round was the first of its generation to use. */
+    PU_VECTOR(uint32_t) uses;
     PU_VECTOR(pu_loan) loans;
-    PU_VECTOR(pu_epoch) epochs;
     PU_VECTOR(uint32_t) to_check, to_forget;
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
@@ -97,10 +65,6 @@ typedef struct {
 } pu_identities;
 
 void pu_identities_init(pu_identities *identities);
-/* Reads the counters, and makes the rules of every epoch that has moved report their next use. */
-void pu_identities_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns);
-/* Whether any counter has moved since the last batch began. */
-bool pu_identities_have_moved(pu_walker *walker);
 /* Checks those that were used. False if any was retired. */
 bool pu_identities_check(pu_walker *walker);
 /* Calls `forget` for those that were retired since the last check. */

@@ -15,6 +15,7 @@ pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_ma
     walker->code_mask = code_mask;
     walker->stamp = 1;
     pu_walker_drop_rules(walker);
+    pu_epochs_init(&walker->epochs);
     pu_identities_init(&walker->identities);
     PU_PUSH(walker->sites, {.how = ""});
     walker->named_sites = 1;
@@ -35,6 +36,7 @@ void pu_walker_destroy(pu_walker *walker) {
     pu_identities_clear(&walker->identities);
     pu_interner_clear(&walker->paths);
     pu_pseudo_clear(&walker->pseudo);
+    free(walker->epochs.items);
     free(walker->rules.slots);
     free(walker->sites.items);
     for (size_t i = 0; i < walker->entries.count; i++)
@@ -82,7 +84,7 @@ pu_walk_totals *pu_walker_totals(pu_walker *walker) {
 
 bool pu_walker_sees_code_dying(pu_walker *walker) {
     uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool moved = pu_identities_have_moved(walker);
+    bool moved = pu_epochs_moved(walker);
     walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start;
     return moved;
 }
@@ -184,7 +186,7 @@ static uint64_t oldest_time_ns(const pu_sample *samples, size_t count) {
 
 pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask) {
     uint64_t start = pu_clock_ns(CLOCK_THREAD_CPUTIME_ID), name_ns = 0;
-    pu_identities_begin_batch(walker, oldest_time_ns(samples, count));
+    pu_epochs_begin_batch(walker, oldest_time_ns(samples, count));
     bool checked = false;
     for (int round = 0; round < MAX_ROUNDS && !checked; round++) {
         walk_all(walker, samples, count);

@@ -20,6 +20,7 @@ struct pu_walker {
     /* A rule with another stamp must report to its identity before it is used. Never 0. */
     uint16_t stamp;
     pu_identities identities;
+    pu_epochs epochs;
     /* The effects of the paths that rules refer to. */
     pu_interner paths;
 

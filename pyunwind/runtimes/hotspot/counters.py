@@ -34,7 +34,7 @@ def redefinitions(vm: VMStructs, module: Module) -> Counter:
     )
 
 
-def counters(vm: VMStructs, module: Module) -> dict[str, Counter]:
+def counters(vm: VMStructs, module: Module) -> dict[str, Counter | int]:
     """Nothing is freed that has run since the last collection began or, for code before JDK 20, the last sweep."""
     name = "CollectedHeap::_total_collections"
     collections = {"address": (vm.static("Universe::_collectedHeap") + vm.offset(name)) % 2**64, "size": vm.width(name)}
@@ -44,10 +44,16 @@ def counters(vm: VMStructs, module: Module) -> dict[str, Counter]:
         # A sweep that has begun frees at once the OSR code that a collection unloads. Early JDKs leave one pending.
         sweeps_at_once = module.lookup("_ZN14NMethodSweeper22_sweep_threshold_bytesE")
         unloaded_code = classes if sweeps_at_once else collections
+        # One sweep finds that nothing runs the code, the next makes it a zombie, and the third frees it. Early JDKs
+        # free OSR code in the second.
+        grace = 3 if sweeps_at_once else 2
     else:
         code, unloaded_code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections, {}
+        # This counter steps at both ends of a marking, and code goes in the first that follows one without a run.
+        grace = 0 if code is collections else 3
     return {
         "code_counter": code,
+        "code_grace": grace if code else 0,
         "unloaded_code": unloaded_code,
         "class_counter": classes,
         "loaded_classes": performance_counter(vm, b"java.cls.loadedClasses"),
