@@ -37,11 +37,11 @@ class Scene:
     """One of `per_file` evenly spaced register sets in each of `paths`. Numbers go round the files first."""
 
     def __init__(self, paths, per_file, number):
-        place, file = divmod(number, len(paths))
+        self.place, file = divmod(number, len(paths))
         self.path = paths[file]
         snapshot = snapshot_at(self.path)
         places = [(count, thread) for count, moment in enumerate(snapshot.moments, 1) for thread in moment.threads]
-        count, self.thread = places[place * len(places) // per_file]
+        count, self.thread = places[self.place * len(places) // per_file]
         self.snapshot = flattened(snapshot, count)
         self.held = self.snapshot.moments[0].held
 

@@ -18,6 +18,9 @@ from tests.fuzz.edits import random_scripts, read_script
 from tests.fuzz.scenes import STEPPED_JVMS, Scene, asked_for, edited_memory, flattened, snapshot_at
 
 SCENES_PER_FILE = 48
+SPARE_HEAP_BYTES = 1 << 18
+INTERPRETER_SHARE = 8
+"""Mapping the interpreter is slow, so the other scenes end at their first interpreted frame."""
 
 
 def seeds():
@@ -26,9 +29,17 @@ def seeds():
 
 @cache
 def described(path):
-    """The JVM as it is at the file's end, and its layout."""
-    [jvm] = Unwinder(SnapshotTarget(flattened(snapshot_at(path), None))).runtimes
-    return jvm, ffi.new("pu_hotspot_layout *", jvm._layout)
+    """The JVM as it is at the file's end, and its layouts with and without the interpreter."""
+    snapshot = snapshot_at(path)
+    [jvm] = Unwinder(SnapshotTarget(flattened(snapshot, None))).runtimes
+    pcs = {frame.pc for moment in snapshot.moments for thread in moment.threads for frame in thread.expected.frames}
+    whole, compiled_only = layouts = [ffi.new("pu_hotspot_layout *", jvm._layout) for _ in range(2)]
+    # The resolver's table for a heap's unused part would cost ASan more than the whole walk.
+    for heap in (heap for layout in layouts for heap in layout.code.heaps):
+        last = max((pc for pc in pcs if heap.start <= pc < heap.end), default=heap.start)
+        heap.end = min(heap.end, last + SPARE_HEAP_BYTES)
+    compiled_only.interpreter.queue_pointer = 0
+    return jvm, whole, compiled_only
 
 
 @cache
@@ -47,7 +58,8 @@ def walk_java_frames(scene, memory):
         give, value = answer(jvm, request)
         give(resolver, value)
 
-    jvm, layout = described(scene.path)
+    jvm, whole, compiled_only = described(scene.path)
+    layout = compiled_only if scene.place % INTERPRETER_SHARE else whole
     walker, resolver = Walker(jvm.target.arch, memory, jvm.target.code_mask), lib.pu_hotspot_create(layout)
     walker.add_resolver(resolver, serve)
     return walk_samples(walker, [scene.thread.sample], memory)[0]
