@@ -14,7 +14,7 @@ typedef struct {
     /* The usual one, by which the rings are sized. */
     uint64_t period_ns;
     bool with_switches, with_children;
-    /* Whether `wake_fd`, an eventfd, is signalled for every sample. */
+    /* Whether `wake_fd`, an eventfd, is signalled for every sample, and not only for a full batch. */
     bool wakes_at_once;
     int wake_fd;
 } pu_perf_options;

@@ -11,6 +11,8 @@
 enum {
     /* Enough for all of a sample that comes before its stack, but for the kernel chain. */
     SAMPLE_HEAD_BYTES = 384,
+    /* However long samples may wait, this much is handed over, since many busy cores would soon fill the queue. */
+    BATCH_BYTES = 2 << 20,
     /* Past this the rings are left to fill, and the kernel counts what is lost. */
     MOST_QUEUED_BYTES = 48 << 20,
     /* A time further ahead than this comes from a clock in another time namespace. */
@@ -124,8 +126,9 @@ void *pu_perf_stand_by(void *argument) {
     while (poll(fds, count + 1, -1) < 0 || !fds[count].revents) {
         pthread_mutex_lock(&perf->lock);
         drain(perf);
+        const bool is_a_batch = perf->queue.bytes.count > BATCH_BYTES;
         pthread_mutex_unlock(&perf->lock);
-        if (perf->options.wakes_at_once)
+        if (perf->options.wakes_at_once || is_a_batch)
             eventfd_write(perf->options.wake_fd, 1);
     }
     free(fds);

@@ -56,5 +56,5 @@ void pu_walk_begin(pu_walk *walk, pu_walker *walker, const pu_sample *sample, pu
 /* Emits the walk's frame and moves to its caller. */
 pu_reason pu_walk_step(pu_walk *walk);
 
-/* Fills the walker's entries and stacks. */
+/* Walks all the samples. Fills the walker's entries, and the reason of each of its stacks. */
 void pu_walk_in_step(pu_walker *walker, const pu_sample *samples, size_t count);
