@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache, cached_property
 from typing import NamedTuple
 
-from pyunwind._core.memory import Memory, ReadError
+from pyunwind._core.memory import Memory
 from pyunwind.errors import UnsupportedError
 from pyunwind.target.modules import Module
 
@@ -36,13 +36,14 @@ class Texts:
 
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._pages: dict[int, bytes] = {}
+        self._pages: dict[int, bytes] = {0: b""}  # A null pointer is no text.
 
     def at(self, address: int) -> str:
         page, offset = divmod(address, PAGE_BYTES)
         data = self._pages.get(page)
         if data is None:
-            data = self._pages[page] = self._memory.read_some(page * PAGE_BYTES, PAGE_BYTES + 256)
+            start = page * PAGE_BYTES
+            data = self._pages[page] = self._memory.read_some(start, PAGE_BYTES + 256) or self._memory.read(start, 1)
         return data[offset : data.find(b"\0", offset)].decode("latin-1")
 
 
@@ -154,7 +155,4 @@ class VMStructs:
 
     def is_on(self, flag: str) -> bool:
         """Whether a -XX flag exists and is set."""
-        try:
-            return flag in self._flags and bool(self.memory.number(self._flags[flag], 1))
-        except ReadError:
-            return False
+        return flag in self._flags and bool(self.memory.number(self._flags[flag], 1))
