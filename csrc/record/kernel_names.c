@@ -16,6 +16,9 @@ void pu_kernel_names_load(pu_kernel_names *kernel) {
     FILE *file = fopen("/proc/kallsyms", "re");
     if (!file)
         return;
+    /* stdio would read 1 KB at a time. */
+    char buffer[16384];
+    setvbuf(file, buffer, _IOFBF, sizeof buffer);
     bool is_sorted = true;
     uint64_t previous = 0;
     for (char line[1024], *rest; fgets_unlocked(line, sizeof line, file);) {
