@@ -193,7 +193,8 @@ class Recorder:
         from pyunwind.capture.columns import Taken
 
         def hand_over() -> Taken:
-            lib.pu_recorder_settle(self._recorder)
+            if self._recorder:
+                lib.pu_recorder_settle(self._recorder)
             self._store.name_threads()
             taken = Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
             if self._holds_dead_names and not self._finished.is_set():
@@ -227,6 +228,7 @@ class Recorder:
         return lib.pu_recorder_kept(self._recorder, count), count[0]
 
     def close(self) -> None:
+        """Frees all but the samples, which can still be taken."""
         if self._recorder:
             self.stop()
             self._pump.join()
@@ -253,4 +255,4 @@ def record(pid: int, duration: float | None = None, rate: float = 100, **options
         except KeyboardInterrupt:
             recorder.stop()
             recorder.wait()
-        return recorder.take()
+    return recorder.take()

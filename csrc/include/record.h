@@ -87,6 +87,9 @@ void pu_recorder_renew(pu_recorder *recorder, bool forgets_names);
 /* Ends sampling, and stores all that is left. */
 void pu_recorder_finish(pu_recorder *recorder);
 
+/* Gives freed memory back to the kernel. What a recorder's thread has freed is of no use to other threads. */
+void pu_return_free_memory(void);
+
 const pu_record_status *pu_recorder_status(const pu_recorder *recorder);
 
 /* The first samples of the target's first program, as they were captured, for replay. */

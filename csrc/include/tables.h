@@ -8,9 +8,15 @@
 
 enum { PU_TABLES_NO_MEMORY = -1, PU_TABLES_FULL = -2 };
 
+/* A column of int64_t if it `is_wide`, and otherwise of int32_t. */
+typedef struct {
+    const void *items;
+    bool is_wide;
+} pu_integers;
+
 /* Numbers the distinct pairs (left[i], right[i]) in order of first appearance, into `group`. `first` gets the first row
  * of each group. Returns how many there are, or PU_TABLES_NO_MEMORY. */
-int64_t pu_group_pairs(size_t count, const int64_t *left, const int64_t *right, int32_t *group, int32_t *first);
+int64_t pu_group_pairs(size_t count, pu_integers left, pu_integers right, int32_t *group, int32_t *first);
 
 /* Builds the tree in which siblings with equal labels are one node. A row labelled -1 dissolves into its parent.
  * `moved` gets each row's new node, or -1 if nothing is left of its path. Returns the size or PU_TABLES_NO_MEMORY. */
@@ -22,11 +28,15 @@ int64_t pu_tree_merge(size_t count, const int32_t *parent, const int32_t *label,
 int64_t pu_tree_invert(const int32_t *parent, const int32_t *label, size_t leaf_count, const int32_t *leaves,
                        size_t capacity, int32_t *new_parent, int32_t *new_label, int32_t *moved);
 
+/* Builds the tree of `leaves` and their ancestors. `moved` gets each row's new node, or -1. Returns the size. */
+size_t pu_tree_prune(size_t count, const int32_t *parent, const int32_t *label, size_t leaf_count,
+                     const int32_t *leaves, int32_t *new_parent, int32_t *new_label, int32_t *moved);
+
 /* Replaces each negative value with the parent's, from the roots down. */
 void pu_tree_inherit(size_t count, const int32_t *parent, int32_t *values);
 
-/* Adds to each value those of its ancestors. */
-void pu_tree_sum_down(size_t count, const int32_t *parent, double *values);
+/* Gives each node the length of its path: 1 at a root. */
+void pu_tree_depths(size_t count, const int32_t *parent, int32_t *depths);
 
 /* Adds to each value those of its descendants. */
 void pu_tree_sum_up(size_t count, const int32_t *parent, double *values);

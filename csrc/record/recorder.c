@@ -1,6 +1,7 @@
 /* The recorder's life and its loop: read perf's records, tick, walk, sleep. */
 #include "record/recorder.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -176,6 +177,12 @@ void pu_recorder_destroy(pu_recorder *recorder) {
     free(recorder->kernel_runs.items);
     free(recorder->kept.items);
     free(recorder);
+}
+
+void pu_return_free_memory(void) {
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 const pu_record_status *pu_recorder_status(const pu_recorder *recorder) {

@@ -156,6 +156,7 @@ void pu_store_add(pu_store *store, pu_trail *trail, pu_row row) {
 pu_columns pu_store_take(pu_store *store) {
     PU_VECTOR(int32_t) parents = {0};
     PU_VECTOR(uint32_t) frames = {0};
+    pu_map_clear(&store->children);
     int32_t *leaves = pu_allocate(store->nodes.count * sizeof *leaves);
     for (size_t i = 0; i < store->nodes.count; i++) {
         size_t count;
@@ -172,7 +173,6 @@ pu_columns pu_store_take(pu_store *store) {
     pu_columns columns = {store->rows.items, store->rows.count, parents.items, frames.items, frames.count};
     free(leaves);
     memset(&store->rows, 0, sizeof store->rows);
-    pu_map_clear(&store->children);
     free(store->nodes.items);
     memset(&store->nodes, 0, sizeof store->nodes);
     store->generation++;

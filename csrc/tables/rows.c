@@ -2,24 +2,28 @@
 #include "tables/numbering.h"
 
 typedef struct {
-    const int64_t *left;
-    const int64_t *right;
+    pu_integers left, right;
     const int32_t *first;
     size_t row;
 } pair_key;
 
+static inline int64_t at(pu_integers column, size_t row) {
+    return column.is_wide ? ((const int64_t *)column.items)[row] : ((const int32_t *)column.items)[row];
+}
+
 static bool pair_matches(const void *context, int32_t group) {
     const pair_key *key = context;
     int32_t other = key->first[group];
-    return key->left[other] == key->left[key->row] && key->right[other] == key->right[key->row];
+    return at(key->left, other) == at(key->left, key->row) && at(key->right, other) == at(key->right, key->row);
 }
 
-int64_t pu_group_pairs(size_t count, const int64_t *left, const int64_t *right, int32_t *group, int32_t *first) {
+int64_t pu_group_pairs(size_t count, pu_integers left, pu_integers right, int32_t *group, int32_t *first) {
     numbering index = {0};
     pair_key key = {left, right, first, 0};
     for (; key.row < count; key.row++) {
         size_t known = index.count;
-        group[key.row] = numbering_find(&index, numbering_mix(left[key.row], right[key.row]), pair_matches, &key);
+        const uint32_t hash = numbering_mix(at(left, key.row), at(right, key.row));
+        group[key.row] = numbering_find(&index, hash, pair_matches, &key);
         if (group[key.row] < 0)
             break;
         if (index.count > known)

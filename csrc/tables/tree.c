@@ -37,16 +37,33 @@ int64_t pu_tree_invert(const int32_t *parent, const int32_t *label, size_t leaf_
     return end < 0 ? end : (int64_t)tree.index.count;
 }
 
+size_t pu_tree_prune(size_t count, const int32_t *parent, const int32_t *label, size_t leaf_count,
+                     const int32_t *leaves, int32_t *new_parent, int32_t *new_label, int32_t *moved) {
+    for (size_t row = 0; row < count; row++)
+        moved[row] = -1;
+    for (size_t i = 0; i < leaf_count; i++)
+        for (int32_t node = leaves[i]; node >= 0 && moved[node] < 0; node = parent[node])
+            moved[node] = 0;
+    int32_t size = 0;
+    for (size_t row = 0; row < count; row++) {
+        if (moved[row] < 0)
+            continue;
+        new_parent[size] = parent[row] < 0 ? -1 : moved[parent[row]];
+        new_label[size] = label[row];
+        moved[row] = size++;
+    }
+    return (size_t)size;
+}
+
 void pu_tree_inherit(size_t count, const int32_t *parent, int32_t *values) {
     for (size_t row = 0; row < count; row++)
         if (values[row] < 0 && parent[row] >= 0)
             values[row] = values[parent[row]];
 }
 
-void pu_tree_sum_down(size_t count, const int32_t *parent, double *values) {
+void pu_tree_depths(size_t count, const int32_t *parent, int32_t *depths) {
     for (size_t row = 0; row < count; row++)
-        if (parent[row] >= 0)
-            values[row] += values[parent[row]];
+        depths[row] = parent[row] < 0 ? 1 : depths[parent[row]] + 1;
 }
 
 void pu_tree_sum_up(size_t count, const int32_t *parent, double *values) {

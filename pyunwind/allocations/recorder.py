@@ -150,12 +150,16 @@ class AllocationRecorder:
         extent = {"duration_ns": self._end_ns - self._start_ns, "interval": self._channel.interval}
         return {**self.counts(), "frames": self._totals.frames, **costs, **extent}
 
+    def close(self) -> None:
+        """The samples can still be taken."""
+        self.stop()
+        self._pump.join()
+
     def __enter__(self) -> "AllocationRecorder":
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
-        self.stop()
-        self._pump.join()
+        self.close()
         self._exit.close()
         if self._error and kind is None:
             raise self._error

@@ -1,6 +1,7 @@
 """`pyunwind record`: sample a process and save a profile."""
 
 import argparse
+import gc
 import itertools
 import math
 import os
@@ -11,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from pyunwind import formats
+from pyunwind._core import lib
 from pyunwind.capture.launch import JAVA_FLAGS
 from pyunwind.cli import say
 from pyunwind.cli.sampling import AnyRecorder, add_sampling_arguments, chosen_target, describe_counts, sampling
@@ -106,6 +108,14 @@ def show(progress: str) -> None:
         os.write(sys.stderr.fileno(), f"{CLEAR_LINE}{progress}".encode())
 
 
+def make_room(recorder: AnyRecorder) -> None:
+    """Walking takes as much memory as saving does, so the one is given back before the other begins."""
+    recorder.close()
+    # A walker and its resolvers' Python halves refer to each other.
+    gc.collect()
+    lib.pu_return_free_memory()
+
+
 def save(profile: "Profile", arguments: argparse.Namespace) -> list[str]:
     paths = output_paths(arguments, profile.metadata.command, profile.metadata.start_time)
     for path in paths:
@@ -146,11 +156,14 @@ def run(arguments: argparse.Namespace) -> None:
             # The last period is not followed by an empty one.
             is_last = arguments.duration and until > started + arguments.duration - SHORTEST_PERIOD_SECONDS / 2
             is_over = wait_with_progress(recorder, math.inf if is_last else until, started)
+            if is_over:
+                make_room(recorder)
             profile = recorder.take()
             paths = save(profile, arguments)
             if is_over:
                 break
             say(f"wrote {', '.join(paths)}")
+            del profile
         summarise(recorder, profile, arguments)
         say(f"wrote {', '.join(paths)}")
     if not arguments.output and not arguments.every:

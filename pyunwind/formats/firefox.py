@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from pyunwind.formats.large_json import dumps
+from pyunwind.formats.large_json import dump_in_pieces, dumps
 from pyunwind.formats.strings import Strings, distinct_known
 from pyunwind.frames import Category, Kind, Language
 from pyunwind.tables import KINDS, Calls, Samples, Thread, generated, trees
@@ -92,13 +92,16 @@ def function_tables(calls: Calls, strings: Strings) -> dict[str, Any]:
 
 def inline_depths(calls: Calls) -> Column:
     parent, is_inlined = calls.stacks.parent, calls.frames.kind[calls.stacks.frame] == KINDS.index(Kind.INLINED)
-    depth = trees.depths(parent)
-    inline_depth: Column = depth - lookup(depth, trees.nearest(parent, ~is_inlined), 0)
-    return inline_depth.clip(max=MAX_INLINE_DEPTH)
+    depth_in_run = trees.depths(np.where(is_inlined & lookup(is_inlined, parent, False), parent, -1))
+    inline_depth: Column = depth_in_run.clip(max=MAX_INLINE_DEPTH).astype(np.uint8) * is_inlined
+    return inline_depth
 
 
 def offsets(parent: Column) -> Column:
-    return np.where(parent < 0, 0, indices(len(parent)) - parent)
+    offset = indices(len(parent))
+    offset -= parent
+    offset[parent < 0] = 0
+    return offset
 
 
 def stack_tables(calls: Calls, categories: list[str], stack: Column, category: Column) -> tuple[dict[str, Any], Column]:
@@ -111,8 +114,15 @@ def stack_tables(calls: Calls, categories: list[str], stack: Column, category: C
     own = np.array([number.get(name, -1) for name in calls.functions.category], np.int32)[calls.stack_functions()]
     shown_parent = generated.shown_parents(calls)
     twins = np.flatnonzero(trees.inherit(shown_parent, own).clip(min=0)[stack] != category)
-    node = np.append(indices(len(own)), stack[twins])
-    own, depth, frame = np.append(own, category[twins]), inline_depths(calls)[node], calls.stacks.frame[node]
+
+    def with_twins(column: Column) -> Column:
+        return np.append(column, column[stack[twins]]) if len(twins) else column
+
+    own, depth, frame = (
+        np.append(own, category[twins]),
+        with_twins(inline_depths(calls)),
+        with_twins(calls.stacks.frame),
+    )
     variant, first = distinct_rows(frame, own, depth)
     frames = calls.frames.take(frame[first])
     frame_table = table(
@@ -128,8 +138,8 @@ def stack_tables(calls: Calls, categories: list[str], stack: Column, category: C
         **dict.fromkeys(("nativeSymbol", "innerWindowID", "column", "originalLocation")),
     )
     parent = calls.stacks.parent
-    true_parents = None if np.array_equal(parent, shown_parent) else {"prefixOffset": offsets(parent[node])}
-    stack_table = table(len(node), true_parents, frame=variant, prefixOffset=offsets(shown_parent[node]))
+    true_parents = None if np.array_equal(parent, shown_parent) else {"prefixOffset": offsets(with_twins(parent))}
+    stack_table = table(len(variant), true_parents, frame=variant, prefixOffset=offsets(with_twins(shown_parent)))
     rows = stack.copy()
     rows[twins] = len(parent) + indices(len(twins))
     return {"frameTable": frame_table, "stackTable": stack_table}, rows
@@ -142,8 +152,8 @@ def shared_tables(selection: Selection, categories: list[str]) -> tuple[dict[str
     samples = recording.samples.take(selection.window)
     is_used[samples.stack[selection.shown_threads[samples.thread]]] = True
     used = np.flatnonzero(is_used & (selection.stack_map >= 0))
-    calls, moved = selection.calls.pruned(selection.stack_map[used])
-    stack, category = moved[selection.stack_map[used]], recording.stack_category[used]
+    calls, stack = selection.calls.pruned(selection.stack_map[used])
+    category = recording.stack_category[used]
     pair, first = distinct_rows(stack, category)
     tables, rows = stack_tables(calls, categories, stack[first], category[first])
     row_of = np.full(len(is_used), -1, np.int32)
@@ -243,7 +253,10 @@ def write(selection: Selection) -> Iterator[bytes]:
         [*selection.recording.categories, *filter(None, selection.calls.functions.category)]
     )
     shared, row_of = shared_tables(selection, categories)
-    yield b'{"meta":%s,"libs":[],"shared":%s,"threads":[' % (dumps(meta(selection, categories)), dumps(shared))
+    yield b'{"meta":%s,"libs":[],"shared":' % dumps(meta(selection, categories))
+    yield from dump_in_pieces(shared)
+    del shared
+    yield b',"threads":['
     for index, entry in enumerate(thread_entries(selection, row_of)):
         yield b"," if index else b""
         yield dumps(entry)

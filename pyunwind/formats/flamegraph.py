@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from pyunwind.formats.large_json import dumps
+from pyunwind.formats.large_json import dump_in_pieces
 from pyunwind.formats.strings import Strings
 from pyunwind.tables import KINDS, Calls, signatures, trees
-from pyunwind.tables.arrays import Column, plain, plain_number
+from pyunwind.tables.arrays import Column, indices, plain, plain_number
 from pyunwind.tables.diff import Comparison
 from pyunwind.tables.selection import Selection
 from pyunwind.text import printable
@@ -24,13 +24,13 @@ SCRIPTS = ("tree.js", "colours.js", "graph.js", "controls.js")
 
 def tree_data(calls: Calls, sampled: Column, categories: Strings) -> tuple[dict[str, Any], Column]:
     """The tree of functions and kinds that these stacks need, and the node of each."""
-    calls, kept = calls.pruned(sampled)
+    calls, sampled = calls.pruned(sampled)
     label = calls.frames.function * len(KINDS) + calls.frames.kind
-    tree = trees.merge(calls.stacks.parent, label[calls.stacks.frame])
     functions, places = calls.functions, Strings()
     stack_category, names = calls.stack_categories()
+    tree = trees.merge(calls.stacks.parent, label[calls.stacks.frame])
     category = np.zeros(len(tree.parent), np.int32)
-    category[tree.moved] = np.array(categories.number(names))[stack_category]
+    category[tree.moved] = np.array(categories.number(names), np.int32)[stack_category]
     data = {
         "kinds": list(map(str, KINDS)),
         "names": list(map(printable, functions.name)),
@@ -40,11 +40,11 @@ def tree_data(calls: Calls, sampled: Column, categories: Strings) -> tuple[dict[
         "functionLine": functions.start_line,
         "places": list(map(printable, places)),
         "categories": list(map(printable, categories)),
-        "parentOffset": np.arange(len(tree.parent)) - tree.parent,
+        "parentOffset": indices(len(tree.parent)) - tree.parent,
         "label": tree.label,
         "category": category,
     }
-    return data, tree.moved[kept[sampled]]
+    return data, tree.moved[sampled]
 
 
 def page(title: str, data: dict[str, Any]) -> Iterator[bytes]:
@@ -54,7 +54,7 @@ def page(title: str, data: dict[str, Any]) -> Iterator[bytes]:
     head = head.replace("{digest}", digest).replace("{style}", (PAGE / "page.css").read_text(encoding="utf-8"))
     yield head.replace("{title}", html.escape(printable(title))).encode()
     # "<" is all that could end the element, and in JSON it occurs only within strings.
-    yield dumps(data).replace(b"<", rb"\u003c")
+    yield from (piece.replace(b"<", rb"\u003c") for piece in dump_in_pieces(data))
     yield tail.replace("{script}", script).encode()
 
 

@@ -12,6 +12,7 @@ from pyunwind.errors import FormatError
 from pyunwind.tables.arrays import Column
 
 PIECE_BYTES = 1 << 18
+PIECE_ROWS = 1 << 14
 MAX_PARSED_GROWTH = 64
 MIN_COLUMN_BYTES = 1 << 10
 
@@ -33,6 +34,21 @@ PLACEHOLDER = "pyunwind column"
 
 def dumps(value: object) -> bytes:
     return orjson.dumps(value, default=np.ascontiguousarray, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def dump_in_pieces(value: object) -> Iterator[bytes]:
+    """The bytes of `dumps`, without ever holding those of a whole column."""
+    if isinstance(value, dict) and value:
+        for index, (key, member) in enumerate(value.items()):
+            yield b"%s%s:" % (b"," if index else b"{", dumps(key))
+            yield from dump_in_pieces(member)
+        yield b"}"
+    elif isinstance(value, list | np.ndarray) and len(value) > PIECE_ROWS:
+        for start in range(0, len(value), PIECE_ROWS):
+            yield (b"," if start else b"[") + dumps(value[start : start + PIECE_ROWS])[1:-1]
+        yield b"]"
+    else:
+        yield dumps(value)
 
 
 def numbers(values: Any, dtype: Any = np.int32) -> Column:

@@ -19,6 +19,12 @@ def pointer(column: ArrayLike, dtype: str = "int32") -> Any:
     return ffi.from_buffer(C_TYPES[dtype], np.ascontiguousarray(column, dtype))
 
 
+def integers(column: Column) -> tuple[Any, bool]:
+    """The column as a `pu_integers`."""
+    is_wide = not np.can_cast(column.dtype, np.int32)
+    return pointer(column, "int64" if is_wide else "int32"), is_wide
+
+
 def checked(size: int) -> int:
     if size == lib.PU_TABLES_NO_MEMORY:
         raise MemoryError
@@ -45,10 +51,10 @@ def sums(group: Column, weight: Column, count: int) -> Column:
 
 def distinct_rows(left: Column, *others: Column) -> tuple[Column, Column]:
     """Number the distinct rows of some integer columns. Returns each row's number and each number's first row."""
-    group, first = np.empty(len(left), np.int32), np.empty(len(left), np.int32)
+    first = np.empty(len(left), np.int32)
     for right in others or [left]:
-        pair = pointer(left, "int64"), pointer(right, "int64")
-        count = checked(lib.pu_group_pairs(len(group), *pair, pointer(group), pointer(first)))
+        group = np.empty(len(left), np.int32)
+        count = checked(lib.pu_group_pairs(len(group), integers(left), integers(right), pointer(group), pointer(first)))
         left = group
     return group, first[:count].copy()
 

@@ -87,13 +87,13 @@ class Calls:
         return calls.rewired(self.stacks.parent, frame[self.stacks.frame])
 
     def pruned(self, used_stacks: Column) -> tuple["Calls", Column]:
-        """Keep only what these stacks need."""
+        """Keep only what these stacks need. Returns where they went, and not where the others did."""
         tree = trees.prune(self.stacks.parent, self.stacks.frame, used_stacks)
         frame, used_frames = distinct_rows(tree.label)
         frames = self.frames.take(tree.label[used_frames])
         function, used_functions = distinct_rows(frames.function)
         functions = self.functions.take(frames.function[used_functions])
-        return Calls(functions, replace(frames, function=function), Stacks(tree.parent, frame)), tree.moved
+        return Calls(functions, replace(frames, function=function), Stacks(tree.parent, frame)), tree.moved[used_stacks]
 
     def under_label(self, name: str, stacks: Column) -> tuple["Calls", Column]:
         """Add a copy of each of `stacks` (-1 is the empty one) under a new root. Returns the copies."""

@@ -35,7 +35,7 @@ def shown_parents(calls: Calls) -> Column:
     is_label = (calls.functions.name == LABEL)[calls.frames.function]
     if not is_label.any():
         return calls.stacks.parent
-    return trees.parents_past_runs(calls.stacks.parent, np.where(is_label, 0, -1)[calls.stacks.frame])
+    return trees.parents_past_runs(calls.stacks.parent, np.where(is_label, 0, -1).astype(np.int8)[calls.stacks.frame])
 
 
 def shown(selection: Selection) -> Selection:

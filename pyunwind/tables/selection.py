@@ -100,8 +100,8 @@ class Selection:
     def compacted(self) -> tuple[Calls, Rows]:
         """The rows, with only the stacks, frames and functions that they use."""
         rows = self.rows()
-        calls, moved = self.calls.pruned(rows.stack)
-        return calls, replace(rows, stack=moved[rows.stack])
+        calls, stack = self.calls.pruned(rows.stack)
+        return calls, replace(rows, stack=stack)
 
     def stack_weights(self) -> Column:
         rows = self.rows()

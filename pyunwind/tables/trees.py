@@ -10,7 +10,7 @@ from pyunwind.errors import Error
 from pyunwind.tables.arrays import Column, checked, indices, lookup, pointer
 
 MAX_NODES = 200_000_000
-PATH_BATCH_NODES = 1 << 18
+PATH_BATCH_NODES = 1 << 15
 
 
 class Rebuilt(NamedTuple):
@@ -19,34 +19,38 @@ class Rebuilt(NamedTuple):
     moved: Column
     """Where each old node went, or -1."""
 
+    @classmethod
+    def with_room(cls, node_count: int, moved_count: int) -> "Rebuilt":
+        return cls(*(np.empty(count, np.int32) for count in (node_count, node_count, moved_count)))
+
+    def cut_to(self, size: int) -> "Rebuilt":
+        return self._replace(parent=self.parent[:size], label=self.label[:size])
+
 
 def merge(parent: Column, label: Column) -> Rebuilt:
     """Make siblings with equal labels one node. A node labelled -1 dissolves into its parent."""
-    new = Rebuilt(*(np.empty(len(parent), np.int32) for _ in Rebuilt._fields))
-    size = checked(lib.pu_tree_merge(len(parent), pointer(parent), pointer(label), *map(pointer, new)))
-    return Rebuilt(new.parent[:size], new.label[:size], new.moved)
+    new = Rebuilt.with_room(len(parent), len(parent))
+    return new.cut_to(checked(lib.pu_tree_merge(len(parent), pointer(parent), pointer(label), *map(pointer, new))))
 
 
 def invert(parent: Column, label: Column, leaves: Column) -> Rebuilt:
     """The tree of the reversed paths of `leaves`, which are the only nodes that move into it."""
     capacity = min(int(depths(parent)[leaves].sum()) + 1, MAX_NODES)
-    new = Rebuilt(np.empty(capacity, np.int32), np.empty(capacity, np.int32), np.empty(len(leaves), np.int32))
+    new = Rebuilt.with_room(capacity, len(leaves))
     old = pointer(parent), pointer(label), len(leaves), pointer(leaves)
     size = checked(lib.pu_tree_invert(*old, capacity, *map(pointer, new)))
     if size == lib.PU_TABLES_FULL:
         raise Error(f"the inverted tree has over {MAX_NODES:,} nodes: focus on a function or collapse recursion first")
     moved = np.full(len(parent), -1, np.int32)
     moved[leaves] = new.moved
-    return Rebuilt(new.parent[:size], new.label[:size], moved)
+    return new.cut_to(size)._replace(moved=moved)
 
 
 def prune(parent: Column, label: Column, leaves: Column) -> Rebuilt:
     """Keep only `leaves` and their ancestors."""
-    is_leaf = np.zeros(len(parent))
-    is_leaf[leaves] = 1
-    kept = sum_up(parent, is_leaf) > 0
-    moved = np.where(kept, np.cumsum(kept, dtype=np.int32) - 1, -1)
-    return Rebuilt(lookup(moved, parent[kept]), label[kept], moved)
+    new = Rebuilt.with_room(len(parent), len(parent))
+    old = len(parent), pointer(parent), pointer(label), len(leaves), pointer(leaves)
+    return new.cut_to(lib.pu_tree_prune(*old, *map(pointer, new)))
 
 
 def inherit(parent: Column, values: Column) -> Column:
@@ -75,9 +79,9 @@ def parents_past_runs(parent: Column, label: Column) -> Column:
 
 def depths(parent: Column) -> Column:
     """The length of each node's path: 1 at a root."""
-    result = np.ones(len(parent))
-    lib.pu_tree_sum_down(len(parent), pointer(parent), pointer(result, "float64"))
-    return result.astype(np.int32)
+    result = np.empty(len(parent), np.int32)
+    lib.pu_tree_depths(len(parent), pointer(parent), pointer(result))
+    return result
 
 
 def sum_up(parent: Column, values: Column) -> Column:
@@ -87,7 +91,7 @@ def sum_up(parent: Column, values: Column) -> Column:
 
 
 def sizes(parent: Column) -> Column:
-    return sum_up(parent, np.ones(len(parent))).astype(np.int32)
+    return sum_up(parent, np.ones(len(parent), bool)).astype(np.int32)
 
 
 def preorder(parent: Column, siblings: Column) -> Column:

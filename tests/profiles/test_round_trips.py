@@ -123,3 +123,12 @@ def test_files_of_the_first_release_still_open_whole():
     assert everything(allocations.summary("allocated")) == as_given(RELEASED_SAMPLES)
     assert everything(allocations) == as_given(RELEASED_SAMPLES[1:])
     assert cpu.metadata[:6] == ("cpu", 100, 1.7e9, 1, "app", 2)
+
+
+@pytest.mark.parametrize("ending", [".json", ".html"])
+def test_a_file_is_the_same_however_its_columns_are_cut_into_pieces(tmp_path, monkeypatch, ending):
+    profile = build([Sample(tuple(CALLS[n:]), 1, n * MS, 0, 0) for n in range(len(CALLS))])
+    profile.save(whole := tmp_path / f"whole{ending}")
+    monkeypatch.setattr("pyunwind.formats.large_json.PIECE_ROWS", 2)
+    profile.save(pieces := tmp_path / f"pieces{ending}")
+    assert pieces.read_bytes() == whole.read_bytes()
