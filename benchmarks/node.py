@@ -18,6 +18,7 @@ from itertools import dropwhile, pairwise
 from pathlib import Path
 
 import pyunwind
+from benchmarks.results import Row
 from tests.support.runtimes import NODES, node
 from tests.support.workloads import ROOT, Workload, run_pyunwind
 from tests.v8 import graph
@@ -161,6 +162,16 @@ def run(version, name, options, folder):
         lines += compare(list(own_stacks(profile.threads(pid))), list(theirs), options.details)
     print("".join(f"    {line}\n" for line in lines), end="", flush=True)
     return wrong
+
+
+def measure(rounds, version=NODES[0]):
+    """The TypeScript compiler's rows in the table of `python -m benchmarks`."""
+    command = [node(version), *program("tsc", None)[0]]
+    with tempfile.TemporaryDirectory() as folder:
+        found = [record(command, Path(folder))[1] for _ in range(rounds)]
+    measures = [("Live walk", "µs a sample", "walk_ns", 1e-3), ("Naming", "µs a sample", "name_ns", 1e-3)]
+    for title, unit, key, scale in [*measures, ("Incomplete", "%", "incomplete", 100)]:
+        yield Row(f"{title}, tsc on Node {version}", unit, [scale * each[key] / each["samples"] for each in found])
 
 
 def main():

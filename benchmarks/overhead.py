@@ -20,7 +20,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import workloads
-from benchmarks.dumps import ENVIRONMENT
+from benchmarks.dumps import ENVIRONMENT, QUIET
 from benchmarks.results import Row, print_rows
 from pyunwind.recorder import Recorder
 from tests.capture.support import cpu_seconds, shares, task_files
@@ -32,7 +32,8 @@ RATE = 1000
 PERIOD_NS = 10**9 // RATE
 SETTLE_SECONDS = 1
 WINDOW_SECONDS = 0.2
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL, "cwd": ROOT, "env": ENVIRONMENT}
+LONG_RECORDING_SECONDS = 30
+MEMORY_SECONDS = 60
 
 
 class Reading(NamedTuple):
@@ -170,15 +171,15 @@ def children_cpu_seconds(profiler, seconds, afterwards=()):
     return used() - before
 
 
-def native_cpu(options):
-    found, seconds = defaultdict(list), options.seconds / 2
+def native_cpu_for(seconds, rounds, samply_path):
+    found = defaultdict(list)
     program = compile_c(workloads.PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")
     with Workload([program]) as target, tempfile.TemporaryDirectory() as folder:
         flags = ["record", "-p", target.pid, "-r", RATE, "-o", f"{folder}/out.json.gz"]
-        for _ in range(options.rounds):
+        for _ in range(rounds):
             found["ours"].append(children_cpu_seconds(until_interrupted(*pyunwind_command(*flags)), seconds))
-            if options.samply:
-                samply = until_interrupted(options.samply, *flags, "--save-only", "--unstable-presymbolicate")
+            if samply_path:
+                samply = until_interrupted(samply_path, *flags, "--save-only", "--unstable-presymbolicate")
                 found["samply"].append(children_cpu_seconds(samply, seconds))
             perf = perf_record(target.pid, f"{folder}/perf.data", "--call-graph", "dwarf")
             script = ["perf", "script", "--no-inline", "-i", f"{folder}/perf.data"]
@@ -187,22 +188,27 @@ def native_cpu(options):
         yield Row(f"CPU to record {seconds:g} s of C++ at 1 kHz and write it", "s", found["ours"], peer, found[peer])
 
 
+def native_cpu(options):
+    """A short recording shows the fixed cost, and a long one that of each sample."""
+    yield from native_cpu_for(options.seconds / 2, options.rounds, options.samply)
+    yield from native_cpu_for(LONG_RECORDING_SECONDS, 1, options.samply)
+
+
 # The kernel's own figure for a child includes its parent's size at the fork.
 REPORT_PEAK = """
-import sys, pyunwind.cli
-pyunwind.cli.main(sys.argv[1:])
+import pyunwind.__main__
+assert not pyunwind.__main__.run()
 print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 
 
 def peak_memory(options):
-    seconds = 3 * options.seconds
     with workloads.start("javac", options.jdk) as target, tempfile.TemporaryDirectory() as folder:
         outputs = ["-o", f"{folder}/out.json.gz", "-o", f"{folder}/out.html"]
-        words = ["record", "-p", target.pid, "-d", seconds, "-r", RATE, *outputs]
+        words = ["record", "-p", target.pid, "-d", MEMORY_SECONDS, "-r", RATE, *outputs]
         command = [sys.executable, "-c", REPORT_PEAK, *map(str, words)]
-        kilobytes = int(subprocess.check_output(command, stderr=subprocess.DEVNULL, cwd=ROOT))
-    yield Row(f"Peak memory, recording javac for {seconds:g} s at 1 kHz", "MB", [kilobytes / 1024])
+        kilobytes = int(subprocess.check_output(command, stderr=subprocess.DEVNULL, cwd=ROOT, env=ENVIRONMENT))
+    yield Row(f"Peak memory, recording javac for {MEMORY_SECONDS} s at 1 kHz", "MB", [kilobytes / 1024])
 
 
 MEASURES = {function.__name__: function for function in (added_time, own_cpu, longest_pause, native_cpu, peak_memory)}

@@ -21,6 +21,7 @@ import numpy as np
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT))
 
+from benchmarks.results import print_columns  # noqa: E402
 from pyunwind import Profile  # noqa: E402
 from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread  # noqa: E402
 
@@ -77,14 +78,14 @@ def measure_steps(sample_count, folder):
     timed("generated", profile.generated, "merge")
     timed("threads", profile.threads, "worker-1*")
     timed("range", profile.range, 1, 5)
-    for name in ("invert", "functions", "categories"):
+    for name in ("invert", "functions", "lines", "categories", "thread_weights"):
         timed(name, getattr(profile, name))
     timed("tree", profile.tree, 0.005)
     timed("diff", lambda: profile.diff(profile).functions(30))
     for ending in ("html", "collapsed", "pb.gz", "speedscope.json", "json.gz"):
         timed(f"save .{ending}", profile.save, f"{folder}/profile.{ending}")
     timed("load .json.gz", Profile.load, f"{folder}/profile.json.gz")
-    timed("retained", generate(sample_count, sample_count // 10, "alloc").functions)
+    timed("retained", generate(sample_count, sample_count // 10, "alloc").summary("retained").functions)
     print(json.dumps(seconds))
 
 
@@ -103,15 +104,18 @@ def run(command):
 
 
 def scale(sample_counts, folder):
-    columns = []
+    columns, saved = {}, f"{folder}/profile.json.gz"
     for count in sample_counts:
         output, _, _, megabytes = run([sys.executable, __file__, "--steps", str(count), folder])
-        _, _, report, report_megabytes = run([sys.executable, "-m", "pyunwind", "report", f"{folder}/profile.json.gz"])
-        memory = {"peak MB, all steps": megabytes, "peak MB, report": report_megabytes}
-        columns.append({**json.loads(output), "pyunwind report": report, **memory})
-    print(f"{'CPU seconds, by samples':24}" + "".join(f"{count:>13,}" for count in sample_counts))
-    for name in columns[0]:
-        print(f"{name:24}" + "".join(f"{column[name]:13.{0 if 'MB' in name else 3}f}" for column in columns))
+        _, _, report, report_megabytes = run([sys.executable, "-m", "pyunwind", "report", saved])
+        _, _, diff, _ = run([sys.executable, "-m", "pyunwind", "diff", saved, saved])
+        seconds = {**json.loads(output), "pyunwind report": report, "pyunwind diff": diff}
+        column = {f"`{name}`": [1000 * value] for name, value in seconds.items()}
+        columns[f"{count:,} samples"] = column | {
+            "Peak MB, all steps": [megabytes],
+            "Peak MB, `report`": [report_megabytes],
+        }
+    print_columns("ms of CPU", columns)
 
 
 def convert(files, converter, rounds, folder):

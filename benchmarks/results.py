@@ -33,3 +33,10 @@ def print_rows(rows):
             ratio = f"{number(median(row.peer) / median(row.ours))}x" if median(row.ours) > 0 else ""
             cells[2:] = row.peer_name, spread(row.peer, ""), ratio
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def print_columns(unit, columns):
+    """A table of one thing at many sizes: for each column's title, the rounds of each row."""
+    print(f"\n| {' | '.join([unit, *columns])} |\n|{'---|' * (len(columns) + 1)}")
+    for name in next(iter(columns.values())):
+        print(f"| {' | '.join([name, *(spread(column[name], '') for column in columns.values())])} |", flush=True)

@@ -1,6 +1,6 @@
-"""What each source of pseudo frames costs for one sample, and how merge_stacks scales.
+"""What each source of pseudo frames costs for one sample.
 
-    python benchmarks/sources.py [labels] [python] [firefox] [merge]
+    python benchmarks/sources.py [labels] [python] [firefox]
 
 `copy` is the capture of a blocked thread from procfs, whose reads of heap frames are those that a stop makes. `walk`
 is from those bytes to a checked stack, with warm caches, in batches of 1 and of 16. All are CPU time.
@@ -103,16 +103,7 @@ def bench_firefox():
         measure("Firefox", page, lambda stack: any(frame.kind == "label" for frame in stack.frames))
 
 
-def bench_merge():
-    for count in (10, 100, 10_000, 1_000_000):
-        native = [pyunwind.Frame("n", sp=64 + 16 * n) for n in range(count * 6 // 10)]
-        js = [pyunwind.Frame("j", sp=72 + 48 * n) for n in range(count // 5)]
-        labels = [pyunwind.Frame("l", sp=64 + 48 * n if n % 2 else None) for n in reversed(range(count // 5))]
-        took = microseconds(lambda stacks=(native, js, labels): pyunwind.merge_stacks(*stacks))
-        print(f"merge_stacks, {count:9,} frames {took:10.1f} µs  {took / count * 1000:5.0f} ns a frame")
-
-
-PARTS = {"labels": bench_labels, "python": bench_python, "firefox": bench_firefox, "merge": bench_merge}
+PARTS = {"labels": bench_labels, "python": bench_python, "firefox": bench_firefox}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
