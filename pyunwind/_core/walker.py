@@ -55,7 +55,7 @@ class Walker:
 
     def walk(self, samples: Any, count: int) -> list[Stack]:
         batch = self.walk_batch(samples, count)
-        return [self._stack(batch.stacks[index]) for index in range(count)]
+        return [self.plain_stack(batch.stacks[index]) for index in range(count)]
 
     def site_frames(self, site: int) -> list[tuple[FrameHead, bool]]:
         frames = self._sites.get(site)
@@ -63,7 +63,8 @@ class Walker:
             frames = self._sites[site] = self.names.run(lib.pu_walker_site_run(self.pointer, site))
         return frames
 
-    def _stack(self, stack: Any) -> Stack:
+    def plain_stack(self, stack: Any) -> Stack:
+        """From a `pu_stack` of the last batch."""
         if not stack.count:
             return Stack([], REASONS[stack.reason])
         # Three words an entry: far quicker than asking cffi for each field.

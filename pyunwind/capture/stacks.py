@@ -17,7 +17,6 @@ MAX_ATTEMPTS = 100
 """A thread that keeps switching may be running when we look for it blocked, and blocked when we come to stop it."""
 MAX_CODE_CHANGES = 2
 HELD_COPY_BYTES = 1 << 20
-REASON_CODES = {reason: code for code, reason in enumerate(Reason)}
 NOT_CAPTURED = Stack([], Reason.NOT_CAPTURED)
 
 
@@ -37,12 +36,12 @@ class Capture:
         self.stack = NOT_CAPTURED
         self._code_changes = 0
 
-    def deserves_another_copy(self) -> bool:
+    def deserves_another_copy(self, reason: int) -> bool:
         """After a walk: if the copy was too small, or the code may have changed before the walk first read it."""
-        if self.stack.reason is Reason.CODE_CHANGED:
+        if reason == lib.PU_CODE_CHANGED:
             self._code_changes += 1
             return self._code_changes <= MAX_CODE_CHANGES
-        return bool(lib.pu_capture_enlarge(self.pointer, REASON_CODES[self.stack.reason]))
+        return bool(lib.pu_capture_enlarge(self.pointer, reason))
 
     @property
     def is_copied(self) -> bool:
@@ -66,8 +65,7 @@ class Capturer:
         self._walk([])
         while pending:
             self._copy(pending)
-            self._walk(pending)
-            pending = [thread for thread in pending if thread.deserves_another_copy()]
+            pending = self._walk(pending, may_copy_again=True)
         return [thread if thread.stack.complete else self._improved(thread) for thread in threads]
 
     def _copy(self, threads: list[Capture]) -> None:
@@ -85,13 +83,19 @@ class Capturer:
         if self.stopper and threads:
             lib.pu_stopper_capture(self.stopper, [thread.pointer for thread in threads], len(threads), TIMEOUT_MS)
 
-    def _walk(self, threads: list[Capture]) -> None:
+    def _walk(self, threads: list[Capture], may_copy_again: bool = False) -> list[Capture]:
+        """Returns those to copy again. They get no frames, which cost far more to make than the walk does."""
         for thread in threads:
             thread.stack = NOT_CAPTURED
         copied = [thread for thread in threads if thread.is_copied]
         samples = ffi.new("pu_sample[]", [thread.pointer.sample for thread in copied])
-        for thread, stack in zip(copied, self.walker.walk(samples, len(copied)), strict=True):
-            thread.stack = stack
+        stacks, again = self.walker.walk_batch(samples, len(copied)).stacks, []
+        for index, thread in enumerate(copied):
+            if may_copy_again and thread.deserves_another_copy(stacks[index].reason):
+                again.append(thread)
+            else:
+                thread.stack = self.walker.plain_stack(stacks[index])
+        return again
 
     def _improved(self, thread: Capture) -> Capture:
         """A second try for a blocked thread, whose copy may have lacked registers or memory."""
