@@ -12,6 +12,14 @@ static int by_address(const void *left, const void *right) {
 }
 
 /* A line is "ADDRESS TYPE NAME", and for a module a tab and its name. */
+enum { TYPE_COLUMN = 17, NAME_COLUMN = 19 };
+
+/* 0 for any other symbol. Half of all lines are the padding before a function, so the address is parsed last. */
+static uint64_t function_address(const char *line) {
+    const bool is_code = strlen(line) > NAME_COLUMN && strchr("tTwW", line[TYPE_COLUMN]);
+    return is_code && strncmp(line + NAME_COLUMN, "__pfx_", 6) ? strtoull(line, NULL, 16) : 0;
+}
+
 void pu_kernel_names_load(pu_kernel_names *kernel) {
     FILE *file = fopen("/proc/kallsyms", "re");
     if (!file)
@@ -21,14 +29,14 @@ void pu_kernel_names_load(pu_kernel_names *kernel) {
     setvbuf(file, buffer, _IOFBF, sizeof buffer);
     bool is_sorted = true;
     uint64_t previous = 0;
-    for (char line[1024], *rest; fgets_unlocked(line, sizeof line, file);) {
-        const uint64_t address = strtoull(line, &rest, 16);
-        if (!address || strlen(rest) < 4 || !strchr("tTwW", rest[1]) || !strncmp(rest + 3, "__pfx_", 6))
+    for (char line[1024]; fgets_unlocked(line, sizeof line, file);) {
+        const uint64_t address = function_address(line);
+        if (!address)
             continue;
-        const size_t size = strcspn(rest + 3, "\t\n");
+        const size_t size = strcspn(line + NAME_COLUMN, "\t\n");
         PU_PUSH(kernel->symbols, {address, (uint32_t)kernel->text.count});
         PU_RESERVE(kernel->text, size + 1);
-        *(char *)mempcpy(kernel->text.items + kernel->text.count, rest + 3, size) = 0;
+        *(char *)mempcpy(kernel->text.items + kernel->text.count, line + NAME_COLUMN, size) = 0;
         kernel->text.count += size + 1;
         is_sorted &= previous <= address;
         previous = address;

@@ -149,6 +149,8 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.interval is not None and arguments.event != "alloc":
         raise UsageError("--interval is the distance in bytes for -e alloc; set how often to sample with -r HZ")
     check_outputs(arguments)
+    # All that exists by now stays, so the collection in `make_room` need not look at it.
+    gc.freeze()
     with sampling(arguments) as recorder:
         started = time.monotonic()
         while True:
