@@ -2,8 +2,8 @@
 
 python -m benchmarks.growth [--rounds 3]
 
-Commands include their start-up. `record` also includes the time that it records for, and `top` shows the CPU time of one
-refresh after as long. benchmarks/profiles.py times the calls on a profile.
+Commands include their start-up. `record` also includes the time that it records for, and `top` shows the CPU time of
+one refresh after as long. benchmarks/profiles.py times the calls on a profile.
 """
 
 import argparse

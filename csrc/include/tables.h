@@ -46,6 +46,11 @@ void pu_tree_sum_up(size_t count, const int32_t *parent, double *values);
 void pu_tree_preorder(size_t count, const int32_t *parent, const int32_t *siblings, const int32_t *size,
                       int32_t *scratch, int32_t *place);
 
+/* Marks each node that has no ancestor with its label. `walk` lists the nodes depth first, `size` counts those of each
+ * subtree, and `reach` holds 0 for each label. */
+void pu_tree_mark_first(size_t count, const int32_t *walk, const int32_t *size, const int32_t *label, int32_t *reach,
+                        bool *first);
+
 /* Writes the nodes from each leaf up to its root, one path after another. */
 void pu_tree_paths(const int32_t *parent, size_t leaf_count, const int32_t *leaves, int32_t *nodes);
 

@@ -87,6 +87,15 @@ void pu_tree_preorder(size_t count, const int32_t *parent, const int32_t *siblin
             place[row] += place[parent[row]] + 1;
 }
 
+void pu_tree_mark_first(size_t count, const int32_t *walk, const int32_t *size, const int32_t *label, int32_t *reach,
+                        bool *first) {
+    for (int32_t place = 0; (size_t)place < count; place++) {
+        const int32_t node = walk[place];
+        if ((first[node] = place >= reach[label[node]]))
+            reach[label[node]] = place + size[node];
+    }
+}
+
 void pu_tree_paths(const int32_t *parent, size_t leaf_count, const int32_t *leaves, int32_t *nodes) {
     for (size_t i = 0; i < leaf_count; i++)
         for (int32_t node = leaves[i]; node >= 0; node = parent[node])

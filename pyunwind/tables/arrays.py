@@ -11,7 +11,7 @@ from pyunwind._core import ffi, lib
 Column: TypeAlias = NDArray[Any]
 Key = TypeVar("Key", bound=Hashable)
 
-C_TYPES = {"int32": "int32_t[]", "int64": "int64_t[]", "float64": "double[]", "uint8": "char[]"}
+C_TYPES = {"int32": "int32_t[]", "int64": "int64_t[]", "float64": "double[]", "uint8": "char[]", "bool": "bool[]"}
 
 
 def pointer(column: ArrayLike, dtype: str = "int32") -> Any:

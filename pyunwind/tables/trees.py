@@ -103,12 +103,10 @@ def preorder(parent: Column, siblings: Column) -> Column:
 
 def is_first_on_path(parent: Column, label: Column) -> Column:
     """Whether no ancestor has the node's label, so that a recursive function's weight can be counted once."""
-    # Lay out a copy of the walk for each label. A node is nested if an earlier subtree in that copy reaches past it.
-    start = label.astype(np.int64) * len(parent) + preorder(parent, indices(len(parent)))
-    order = np.argsort(start)
-    reach = np.maximum.accumulate((start + sizes(parent))[order])
-    first = np.ones(len(parent), bool)
-    first[order[1:]] = start[order[1:]] >= reach[:-1]
+    walk, first = np.empty(len(parent), np.int32), np.empty(len(parent), bool)
+    walk[preorder(parent, indices(len(parent)))] = indices(len(parent))
+    reach = np.zeros(int(label.max(initial=0)) + 1, np.int32)
+    lib.pu_tree_mark_first(len(parent), *map(pointer, (walk, sizes(parent), label, reach)), pointer(first, "bool"))
     return first
 
 
