@@ -10,6 +10,7 @@ import argparse
 import tempfile
 import time
 from functools import partial
+from pathlib import Path
 
 import pyunwind
 from benchmarks.dumps import interleaved, runs
@@ -17,6 +18,8 @@ from benchmarks.results import print_columns
 from benchmarks.workloads import PROGRAMS
 from pyunwind.cli.top import PLAIN_ROWS, Tally, screen
 from pyunwind.recorder import Recorder
+from tests.capture.support import shares
+from tests.dump.cores import gcore
 from tests.hotspot.test_dumps import PARKED, parked
 from tests.support.build import compile_java
 from tests.support.runtimes import NODES, jdk, node
@@ -95,6 +98,16 @@ def time_target(start, rounds):
         return time_calls(target.pid, folder, rounds)
 
 
+def time_core(threads, rounds):
+    with Workload(shares("idle", threads)) as target, tempfile.TemporaryDirectory() as folder:
+        core = gcore(target, Path(folder))
+        calls = {
+            "`dump CORE`": runs(*pyunwind_command("dump", core)),
+            "`load(core)`": lambda: pyunwind.load(core).close(),
+        }
+        return dict(zip(calls, interleaved(calls.values(), rounds), strict=True))
+
+
 def time_merge(count, rounds):
     native = [pyunwind.Frame("n", sp=64 + 16 * n) for n in range(count * 6 // 10)]
     js = [pyunwind.Frame("j", sp=72 + 48 * n) for n in range(count // 5)]
@@ -104,6 +117,7 @@ def time_merge(count, rounds):
 
 def report(rounds):
     print_columns("ms", {title: time_target(start, rounds) for title, start in TARGETS.items()})
+    print_columns("ms", {f"{threads:,} native threads": time_core(threads, rounds) for threads in (10, 200, 2000)})
     print_columns("ms", {f"{10**power:,} frames": time_merge(10**power, rounds) for power in range(1, 7)})
 
 
