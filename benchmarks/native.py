@@ -24,8 +24,7 @@ from tests.support.build import compile_c
 from tests.support.workloads import ROOT, Workload
 
 PROGRAMS = ROOT / "benchmarks" / "programs"
-BATCH = 32
-"""About what the recorder walks at once."""
+BATCH = 128
 
 
 class Sampled(Tracee):

@@ -10,6 +10,9 @@
 #define PU_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define PU_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
+/* Of the processor's cache. */
+enum { PU_LINE_BYTES = 64 };
+
 /* None returns NULL. The first gives zeroed memory. */
 void *pu_allocate(size_t size);
 void *pu_reallocate(void *block, size_t size);

@@ -83,7 +83,7 @@ static pu_capture_state copy_blocked(pu_capture *capture, int schedstat_fd) {
         return state;
     pu_copy_prepare(capture);
     capture->sample.registers = registers;
-    capture->sample.time_ns = pu_clock_ns(CLOCK_MONOTONIC);
+    capture->sample.time_ns = pu_now_ns();
     pu_copy_fill(capture, capture->stack_end);
     return has_not_run(schedstat_fd, &capture->schedstat) ? PU_COPIED_BLOCKED : PU_THREAD_RUNNING;
 }

@@ -69,7 +69,7 @@ static void drain_ring(pu_perf *perf, const pu_ring *ring, uint64_t until_ns) {
 
 /* All rings are read up to one moment, or else a sample could overtake the mapping that it lies in. */
 static void drain(pu_perf *perf) {
-    const uint64_t now = pu_clock_ns(CLOCK_MONOTONIC);
+    const uint64_t now = pu_now_ns();
     for (size_t i = 0; i < perf->rings.count; i++)
         drain_ring(perf, &perf->rings.items[i], now);
 }

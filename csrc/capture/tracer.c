@@ -36,7 +36,7 @@ typedef struct {
 } tracer;
 
 static uint64_t now_ns(void) {
-    return pu_clock_ns(CLOCK_MONOTONIC);
+    return pu_now_ns();
 }
 
 /* Stopping a thread that has been waiting would restart its timeout. One that a signal has stopped stays so. */
@@ -61,7 +61,7 @@ static pu_capture *awaited_capture(tracer *self, int tid) {
 
 static pu_capture_state copy_stopped(pu_capture *capture) {
     uint64_t thread_pointer;
-    capture->sample.time_ns = pu_clock_ns(CLOCK_MONOTONIC);
+    capture->sample.time_ns = pu_now_ns();
     if (!pu_host_registers(capture->tid, &capture->sample.registers, &thread_pointer))
         return PU_THREAD_GONE;
     /* glibc and musl put a thread's local storage just above its stack. */

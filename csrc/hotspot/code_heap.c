@@ -125,7 +125,6 @@ static void read_blobs(hs_resolver *hs, search *searches, size_t count) {
     }
 }
 
-/* A call may be a blob's last instruction, and no code starts at a block's first byte. */
 static void begin_search(hs_resolver *hs, uint64_t pc, search *at) {
     const int index = hs_heap_of(hs, pc - 1);
     at->pc = pc;
@@ -136,11 +135,15 @@ static void begin_search(hs_resolver *hs, uint64_t pc, search *at) {
 
 void hs_gather_blobs(hs_resolver *hs, const uint64_t *pcs, size_t count) {
     search searches[SEARCHES_AT_ONCE];
-    for (size_t first = 0; first < count; first += SEARCHES_AT_ONCE) {
-        const size_t size = PU_MIN(count - first, SEARCHES_AT_ONCE);
-        for (size_t i = 0; i < size; i++)
-            begin_search(hs, pcs[first + i], &searches[i]);
-        read_blobs(hs, searches, size);
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++) {
+        const hs_blob *blob = hs_cached_blob(hs, pcs[i]);
+        if (!blob || pu_identity_is_retired(hs->base.walker, blob->subject.identity))
+            begin_search(hs, pcs[i], &searches[size++]);
+        if (size == SEARCHES_AT_ONCE || (size && i + 1 == count)) {
+            read_blobs(hs, searches, size);
+            size = 0;
+        }
     }
 }
 
@@ -152,16 +155,23 @@ void hs_forget_blob(hs_resolver *hs, hs_blob *blob) {
     free_blob(blob);
 }
 
+/* A call may be a blob's last instruction, and no code starts at a block's first byte. So the byte before a pc counts.
+ */
 hs_blob *const *hs_blob_slot(const hs_resolver *hs, uint64_t pc) {
-    int index = hs_heap_of(hs, pc);
+    int index = hs_heap_of(hs, pc - 1);
     return index < 0 || !hs->segments[index] ? NULL
-                                             : &hs->segments[index][segment_of(&hs->layout.code.heaps[index], pc)];
+                                             : &hs->segments[index][segment_of(&hs->layout.code.heaps[index], pc - 1)];
+}
+
+hs_blob *hs_cached_blob(const hs_resolver *hs, uint64_t pc) {
+    hs_blob *const *slot = hs_blob_slot(hs, pc);
+    return slot ? *slot : NULL;
 }
 
 pu_reason hs_find_blob(hs_resolver *hs, uint64_t pc, hs_blob **found) {
     if (hs_heap_of(hs, pc - 1) < 0)
         return PU_UNKNOWN_CODE;
-    hs_blob *const *slot = hs_blob_slot(hs, pc - 1), *blob = slot ? *slot : NULL;
+    hs_blob *blob = hs_cached_blob(hs, pc);
     if (blob && pu_identity_use(hs->base.walker, blob->subject.identity)) {
         *found = blob;
         return pc >= blob->code_start && pc <= blob->code_end ? PU_OK : PU_CODE_CHANGED;

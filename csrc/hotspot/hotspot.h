@@ -122,7 +122,7 @@ typedef struct {
     uint8_t bytes[HS_WINDOW_BYTES];
 } hs_window;
 
-enum { HS_UNLOADS, HS_LOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COUNTERS };
+enum { HS_UNLOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COUNTERS };
 
 /* The JVM's counters, and when each was last seen to have moved. */
 typedef struct {
@@ -168,6 +168,7 @@ typedef struct {
     PU_VECTOR(hs_unnamed) unnamed;
     PU_VECTOR(hs_window) windows;
     PU_VECTOR(pu_read) reads;
+    /* The instructions that the last search passed before sp moved. */
     PU_VECTOR(uint64_t) passed;
     size_t next_window;
     hs_window window;
@@ -235,9 +236,10 @@ void hs_identify_blob(hs_resolver *hs, const pu_read *block, hs_blob *blob);
 /* code_heap.c */
 /* Where the cached blob of a pc is kept, or NULL. It may be dead. */
 hs_blob *const *hs_blob_slot(const hs_resolver *hs, uint64_t pc);
+hs_blob *hs_cached_blob(const hs_resolver *hs, uint64_t pc);
 int hs_heap_of(const hs_resolver *hs, uint64_t address);
 pu_reason hs_find_blob(hs_resolver *hs, uint64_t pc, hs_blob **blob);
-/* Reads together the blobs of pcs that have none cached. */
+/* Reads together the blobs that these pcs, all in a code heap, lack. */
 void hs_gather_blobs(hs_resolver *hs, const uint64_t *pcs, size_t count);
 void hs_forget_blob(hs_resolver *hs, hs_blob *blob);
 

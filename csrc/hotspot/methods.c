@@ -60,7 +60,7 @@ hs_method *hs_find_method(hs_resolver *hs, uint64_t address) {
 }
 
 void hs_forget_method(hs_resolver *hs, hs_method *method) {
-    hs->base.walker->has_seen_a_death = true;
+    hs->base.walker->has_seen_a_method_die = true;
     if (pu_map_get(&hs->methods, method->address) == (uint64_t)method)
         pu_map_remove(&hs->methods, method->address);
     free(method->lines);

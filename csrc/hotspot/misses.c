@@ -2,69 +2,57 @@
  * processor for what is cached. Each loop waits for memory only once, for what the one before has asked for. */
 #include "hotspot/hotspot.h"
 
-enum { LINE_BYTES = 64 };
-
-static const hs_blob *cached_blob(const hs_resolver *hs, uint64_t key) {
-    hs_blob *const *slot = hs_blob_slot(hs, pu_key_address(key) - 1);
-    return slot ? *slot : NULL;
+static void prefetch_blob(const hs_blob *blob) {
+    for (size_t offset = 0; blob && offset < sizeof *blob + PU_LINE_BYTES; offset += PU_LINE_BYTES)
+        __builtin_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
 }
 
-static void prefetch_parts(const hs_resolver *hs, const hs_blob *blob, uint64_t key) {
-    const uint64_t pc = pu_key_address(key);
+static void prefetch_parts(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    __builtin_prefetch(&hs->base.walker->identities.all.items[blob->subject.identity]);
     if (blob->kind != HS_METHOD || !hs_in_code(blob, pc))
         return;
-    if (blob->whole && key & PU_KEY_INTERRUPTED)
+    if (blob->whole)
         __builtin_prefetch(blob->whole + (pc - blob->code_start) / 8);
     hs_prefetch_records(hs, blob, pc);
 }
 
 /* New code often lies where a cached blob has died. */
-static void find_blobs(hs_resolver *hs, const uint64_t *keys, size_t count) {
-    pu_walker *walker = hs->base.walker;
+static void find_blobs(hs_resolver *hs, const uint64_t *pcs, size_t count) {
     uint32_t identities[count];
+    for (size_t i = 0; i < count; i++)
+        prefetch_blob(hs_cached_blob(hs, pcs[i]));
     for (size_t i = 0; i < count; i++) {
-        const hs_blob *blob = cached_blob(hs, keys[i]);
-        for (size_t offset = 0; blob && offset < sizeof *blob + LINE_BYTES; offset += LINE_BYTES)
-            __builtin_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
-    }
-    for (size_t i = 0; i < count; i++) {
-        const hs_blob *blob = cached_blob(hs, keys[i]);
+        const hs_blob *blob = hs_cached_blob(hs, pcs[i]);
         identities[i] = blob ? blob->subject.identity : 0;
-        __builtin_prefetch(&walker->identities.all.items[identities[i]]);
         if (blob)
-            prefetch_parts(hs, blob, keys[i]);
+            prefetch_parts(hs, blob, pcs[i]);
     }
-    pu_identities_check_early(walker, identities, count);
-    hs->passed.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const hs_blob *blob = cached_blob(hs, keys[i]);
-        if (!blob || pu_identity_is_retired(walker, blob->subject.identity))
-            PU_PUSH(hs->passed, pu_key_address(keys[i]));
-    }
-    hs_gather_blobs(hs, hs->passed.items, hs->passed.count);
+    pu_identities_check_early(hs->base.walker, identities, count);
+    hs_gather_blobs(hs, pcs, count);
 }
 
-static bool needs_code(const hs_blob *blob, uint64_t key) {
-    return blob && key & PU_KEY_INTERRUPTED && blob->kind != HS_INTERPRETER &&
-           !hs_is_known_whole(blob, pu_key_address(key));
+static bool needs_code(const hs_resolver *hs, uint64_t pc) {
+    const hs_blob *blob = hs_cached_blob(hs, pc);
+    return blob && blob->kind != HS_INTERPRETER && !hs_is_known_whole(blob, pc);
 }
 
-void hs_foresee(pu_resolver *self, const uint64_t *all_keys, size_t all_count) {
+void hs_foresee(pu_resolver *self, const uint64_t *keys, size_t key_count) {
     hs_resolver *hs = (hs_resolver *)self;
-    uint64_t keys[all_count];
+    uint64_t pcs[key_count];
     size_t count = 0;
-    for (size_t i = 0; i < all_count; i++) {
-        if (hs_heap_of(hs, pu_key_address(all_keys[i]) - 1) >= 0) {
-            keys[count++] = all_keys[i];
-            __builtin_prefetch(hs_blob_slot(hs, pu_key_address(all_keys[i]) - 1));
+    for (size_t i = 0; i < key_count; i++) {
+        const uint64_t pc = pu_key_address(keys[i]);
+        if (hs_heap_of(hs, pc - 1) >= 0) {
+            pcs[count++] = pc;
+            __builtin_prefetch(hs_blob_slot(hs, pc));
         }
     }
     if (!count)
         return;
-    find_blobs(hs, keys, count);
-    hs->passed.count = 0;
-    for (size_t i = 0; i < count; i++)
-        if (needs_code(cached_blob(hs, keys[i]), keys[i]))
-            PU_PUSH(hs->passed, pu_key_address(keys[i]));
-    hs_gather_code(hs, hs->passed.items, hs->passed.count);
+    find_blobs(hs, pcs, count);
+    count = 0;
+    for (size_t i = 0; i < key_count; i++)
+        if (keys[i] & PU_KEY_INTERRUPTED && needs_code(hs, pu_key_address(keys[i])))
+            pcs[count++] = pu_key_address(keys[i]);
+    hs_gather_code(hs, pcs, count);
 }

@@ -1,4 +1,5 @@
 /* Gives Java frames their names, files and lines. */
+#include "base/utf8.h"
 #include "hotspot/hotspot.h"
 
 enum { FIRST_READ_BYTES = 160, MAX_SYMBOL_BYTES = PU_MAX_NAME_BYTES / 2 - 1 };
@@ -75,9 +76,7 @@ static char *append_utf8(const hs_resolver *hs, char *to, const symbol *from) {
             continue;
         }
         uint32_t code = 0x10000 + ((at[1] & 15u) << 16 | (at[2] & 63u) << 10 | (at[4] & 15u) << 6 | (at[5] & 63u));
-        *to++ = (char)(0xf0 | code >> 18);
-        for (int shift = 12; shift >= 0; shift -= 6)
-            *to++ = (char)(0x80 | (code >> shift & 63));
+        to += pu_put_utf8(to, code);
         at += 6;
     }
     return to;

@@ -77,8 +77,12 @@ typedef struct {
 
     /* Counters that move before compiled code, or a class, can be freed. Once a class has been redefined, any
      * collection may free its old methods. */
-    pu_hotspot_counter code_counter, unloaded_code, class_counter, loaded_classes, collections, redefinitions;
-    /* Code outlives its last run by this many steps of its counter, unless it is unloaded. 0 if not known. */
+    pu_hotspot_counter code_counter, unloaded_code, class_counter, collections, redefinitions;
+    /* Otherwise `class_counter` is only the number of collections. */
+    bool counts_classes;
+    /* `code_counter` starts at 2 and steps at both ends of a collector's marking. */
+    bool counts_markings;
+    /* Code outlives its last run by this many sweeps or markings, unless its class is unloaded. 0 if not known. */
     uint8_t code_grace;
     /* Compressed numbers are written with every byte one higher, so that none is zero. */
     bool numbers_avoid_zero;

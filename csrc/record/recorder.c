@@ -22,10 +22,6 @@ static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS
 static const uint64_t NAP_NS = 50 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
 
-uint64_t pu_now_ns(void) {
-    return pu_clock_ns(CLOCK_MONOTONIC);
-}
-
 uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit) {
     recorder->random = recorder->random * 6364136223846793005 + 1442695040888963407;
     return (recorder->random >> 24) % limit;

@@ -1,12 +1,12 @@
 /* The inside of a recorder. Each group of functions below is the file of that name. */
 #pragma once
 
+#include "base/clock.h"
 #include "capture/perf.h"
 #include "capture/procfs.h"
 #include "include/record.h"
 #include "record/kernel_names.h"
 
-#define PU_MS ((uint64_t)1000000)
 #define PU_EACH(item, vector)                                                                                          \
     for (__typeof__(*(vector).items) *item = (vector).items; item && item < (vector).items + (vector).count; item++)
 
@@ -126,7 +126,6 @@ struct pu_recorder {
 };
 
 /* recorder.c */
-uint64_t pu_now_ns(void);
 uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit);
 
 /* tasks.c: which processes and threads there are. */

@@ -36,10 +36,10 @@ void pu_recorder_renew(pu_recorder *recorder, bool forgets_names) {
         pu_process *process = *at;
         if (!process->walker)
             continue;
-        const bool has_seen_a_death = process->walker->has_seen_a_death;
+        const bool has_seen_a_method_die = process->walker->has_seen_a_method_die;
         pu_program_detach(recorder, process);
         pu_program_attach(recorder, process);
         if (process->walker)
-            process->walker->has_seen_a_death = has_seen_a_death;
+            process->walker->has_seen_a_method_die = has_seen_a_method_die;
     }
 }

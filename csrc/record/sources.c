@@ -92,12 +92,12 @@ void pu_sources_start(pu_recorder *recorder) {
     add_sources(recorder, recorder->options.at_exec, 0);
 }
 
-static void count_losses(pu_recorder *recorder, uint64_t before) {
-    recorder->status.lost += PU_MAX(recorder->reported_losses, recorder->perf->lost_by_closed_events) - before;
-}
-
 static uint64_t known_losses(const pu_recorder *recorder) {
     return PU_MAX(recorder->reported_losses, recorder->perf->lost_by_closed_events);
+}
+
+static void count_losses(pu_recorder *recorder, uint64_t before) {
+    recorder->status.lost += known_losses(recorder) - before;
 }
 
 void pu_sources_close(pu_recorder *recorder) {

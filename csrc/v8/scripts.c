@@ -86,8 +86,7 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
         pu_v8_word(&object, at->script_name) != now.name)
         return false;
     now.script.is_transient = !is_a_file(functions->names, now.script.file);
-    now.script.loaded_ns =
-        known && known->script.id == now.script.id ? known->script.loaded_ns : pu_clock_ns(CLOCK_MONOTONIC);
+    now.script.loaded_ns = known && known->script.id == now.script.id ? known->script.loaded_ns : pu_now_ns();
     if (known) {
         *known = now;
     } else {

@@ -60,7 +60,7 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
         witnesses->items[witnesses->count++] = (pu_witness){script->pointer - PU_V8_TAG + v8->layout.offsets.script_id,
                                                             (uint64_t)script->id << 32, PU_V8_WORD};
     unit->identity = pu_identity_create(&v8->base, PU_CHECK_EVERY_BATCH, witnesses->items, witnesses->count, unit);
-    unit->loaded_ns = pu_clock_ns(CLOCK_MONOTONIC);
+    unit->loaded_ns = pu_now_ns();
     pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);
     if (unit->tier == PU_V8_INTERPRETED)
         pu_map_put(&v8->bytecode, unit->text.start, (uintptr_t)unit);

@@ -24,7 +24,7 @@ void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_wi
     epochs[epoch].flag = flag;
 }
 
-/* Reads the counters into `values`, and the flags. What cannot be read has moved. */
+/* Reads the counters into `values`, and the flags. What cannot be read has moved, unless the target has gone. */
 static uint32_t find_moved(pu_walker *walker, uint64_t *values) {
     pu_epoch *epochs = walker->epochs.items;
     const size_t count = walker->epochs.count;
@@ -41,6 +41,8 @@ static uint32_t find_moved(pu_walker *walker, uint64_t *values) {
     bool all_read = true;
     while (read > reads)
         all_read &= (--read)->ok;
+    if (!all_read && pu_memory_is_gone(walker->memory))
+        return 0;
     uint32_t moved = 0;
     for (size_t i = PU_FIRST_COUNTED_EPOCH; i < count; i++) {
         const pu_epoch *epoch = &epochs[i], *followed = &epochs[epoch->followed];
@@ -62,7 +64,7 @@ static void advance(pu_epoch *epoch, bool has_moved, uint64_t oldest_sample_ns) 
     epoch->just_moved = has_older_samples;
     epoch->generation += epoch->is_unsettled;
     if (has_moved)
-        epoch->moved_ns = pu_clock_ns(CLOCK_MONOTONIC);
+        epoch->moved_ns = pu_now_ns();
 }
 
 void pu_epochs_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {

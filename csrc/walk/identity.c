@@ -6,6 +6,12 @@
 /* A read costs the same whatever its size, so witnesses this close share one. */
 enum { SHARED_READ_BYTES = 384 };
 
+static const uint64_t RECENT_NS = 2000 * PU_MS;
+
+bool pu_is_recent(uint64_t death_ns) {
+    return death_ns && pu_now_ns() - death_ns < RECENT_NS;
+}
+
 void pu_identities_init(pu_identities *identities) {
     PU_PUSH(identities->all, {.epoch = PU_CHECK_NEVER, .generation = 1});
 }
@@ -46,7 +52,7 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
     pu_identities *identities = &resolver->walker->identities;
     PU_PUSH(identities->all, {.witnesses = count ? pu_duplicate(witnesses, count * sizeof *witnesses) : NULL,
                               .subject = subject,
-                              .read_ns = pu_clock_ns(CLOCK_MONOTONIC),
+                              .read_ns = pu_now_ns(),
                               .generation = resolver->walker->epochs.items[epoch].generation,
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
@@ -90,7 +96,7 @@ void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness 
     identity->witnesses = pu_reallocate(identity->witnesses, (identity->witness_count + count) * sizeof *witnesses);
     memcpy(identity->witnesses + identity->witness_count, witnesses, count * sizeof *witnesses);
     identity->witness_count += (uint8_t)count;
-    identity->read_ns = pu_clock_ns(CLOCK_MONOTONIC);
+    identity->read_ns = pu_now_ns();
 }
 
 void pu_identity_retire(pu_walker *walker, uint32_t id) {
@@ -129,16 +135,14 @@ static void plan_reads(pu_identities *identities, const uint32_t *ids, size_t co
         identities->reads.items[i].into = into;
 }
 
-/* A witness that cannot be read has changed, unless nothing can be read: the code of a process that has just exited
- * was still there when its last samples were taken. */
-static bool witnesses_hold(const pu_identity *identity, const pu_read **next_read, bool target_gone) {
+static bool witnesses_hold(const pu_identity *identity, const pu_read **next_read, bool if_unreadable) {
     const pu_read *read = NULL;
     bool hold = true;
     for (const pu_witness *at = identity->witnesses; at < identity->witnesses + identity->witness_count; at++) {
         if (!read || !covers(read, at))
             read = (*next_read)++;
         const uint8_t *bytes = (const uint8_t *)read->into + (at->address - read->address);
-        hold &= read->ok ? pu_load(bytes, at->size) == at->value : target_gone;
+        hold &= read->ok ? pu_load(bytes, at->size) == at->value : if_unreadable;
     }
     return hold;
 }
@@ -181,14 +185,19 @@ static bool check(pu_walker *walker, const uint32_t *ids, size_t count) {
     if (!identities->reads.count)
         return true;
     pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
-    bool target_gone = is_target_gone(walker);
+    /* An exit leaves nothing to check. Code with a counter is only here if that has moved. Other code is taken to have
+     * lasted through its last samples, unless some has died lately. */
+    const bool is_gone = is_target_gone(walker), may_have_lasted = is_gone && !pu_is_recent(identities->failed_ns);
     const pu_read *read = identities->reads.items;
     for (size_t i = 0; i < count; i++) {
-        if (!witnesses_hold(&identities->all.items[ids[i]], &read, target_gone)) {
+        const pu_identity *identity = &identities->all.items[ids[i]];
+        if (!witnesses_hold(identity, &read, may_have_lasted && identity->epoch < PU_FIRST_COUNTED_EPOCH)) {
             pu_identity_retire(walker, ids[i]);
             all_hold = false;
         }
     }
+    if (!all_hold && !is_gone)
+        identities->failed_ns = pu_now_ns();
     return all_hold;
 }
 

@@ -32,6 +32,9 @@ void pu_identity_retire(pu_walker *walker, uint32_t identity);
 /* Calls the resolver's `forget` for each of its identities that is left, as it is released. */
 void pu_identities_forget_all(pu_resolver *resolver);
 
+/* Whether a death at this time, 0 for none, means that code is still dying. */
+bool pu_is_recent(uint64_t death_ns);
+
 /* The rest is the walker's side. */
 
 typedef enum { PU_NO_CHECK, PU_CHECK_IF_MOVED, PU_CHECK } pu_check_need;
@@ -61,6 +64,8 @@ typedef struct {
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
     size_t retired_count;
+    /* When a check last failed. */
+    uint64_t failed_ns;
     bool any_checked_every_batch;
 } pu_identities;
 

@@ -5,7 +5,7 @@
  * is needed. That also brings their misses together, so that resolvers can gather their reads. */
 #include "walk/walker.h"
 
-enum { MOST_LANES = 128, WORD = 8, LINE_BYTES = 64, YOUNGEST_FRAME_BYTES = 192, FRAMES_AT_ONCE = 32 };
+enum { MOST_LANES = 128, WORD = 8, YOUNGEST_FRAME_BYTES = 192, FRAMES_AT_ONCE = 32 };
 
 /* A walk between two ordinary frames: it is at a return address, and knows sp, fp and no other register. */
 typedef struct {
@@ -119,11 +119,11 @@ static void step_together(const pu_walker *walker, lanes *moving, lanes *unusual
         } else if (rule->key) {
             /* Most frames that need their resolver have slots on both sides of fp. */
             fetch_stack(at, at->fp + WORD);
-            fetch_stack(at, at->fp - LINE_BYTES);
+            fetch_stack(at, at->fp - PU_LINE_BYTES);
             __builtin_prefetch(&walker->identities.all.items[rule->owner]);
             unusual->items[unusual->count++] = at;
         } else {
-            fetch_stack(at, at->sp + LINE_BYTES);
+            fetch_stack(at, at->sp + PU_LINE_BYTES);
             missing->items[missing->count++] = at;
         }
     }
@@ -166,7 +166,7 @@ static void start(pu_walker *walker, const pu_sample *samples, size_t index, lan
                  .index = (uint32_t)index};
     pu_rule_prefetch(&walker->rules, at->key);
     __builtin_prefetch(walker->entries.items[index].items, 1);
-    for (size_t offset = 0; offset < PU_MIN(sample->stack_size, YOUNGEST_FRAME_BYTES); offset += LINE_BYTES)
+    for (size_t offset = 0; offset < PU_MIN(sample->stack_size, YOUNGEST_FRAME_BYTES); offset += PU_LINE_BYTES)
         __builtin_prefetch(sample->stack + offset);
 }
 

@@ -4,13 +4,14 @@
 #include "base/map.h"
 #include "include/vocabulary.h"
 
-typedef enum {
+/* A rule's `kind`. */
+enum {
     PU_RULE_FIXED_SIZE,    /* the caller's sp is sp + size */
     PU_RULE_FRAME_POINTER, /* the caller's sp is fp + size */
     PU_RULE_LAST,          /* the walk ends with this frame, for the reason in `detail` (PU_ROOT, say) */
     PU_RULE_PATH,          /* replaying the effects that `detail` names (walk/path_rule.h) ends in the caller */
     PU_RULE_CUSTOM,        /* the resolver's `step` knows */
-} pu_rule_kind;
+};
 
 /* As `pc_offset`: the return address is in the link register. As `fp_offset`: fp is the caller's already. */
 enum { PU_IN_REGISTER = INT32_MAX };

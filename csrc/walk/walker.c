@@ -5,7 +5,8 @@
 
 /* Each round retires what it found dead, so another is only needed if code dies while the batch is walked. */
 enum { MAX_ROUNDS = 8 };
-enum { USUAL_PATIENCE_NS = 10000000 };
+/* While code comes and goes, samples that wait less are cut less often. So each one that is cut brings some haste. */
+static const uint64_t USUAL_PATIENCE_NS = 10 * PU_MS, HASTE_PER_CUT_NS = 100 * PU_MS, MOST_HASTE_NS = 2000 * PU_MS;
 
 pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names) {
     pu_walker *walker = pu_allocate(sizeof *walker);
@@ -89,8 +90,13 @@ bool pu_walker_sees_code_dying(pu_walker *walker) {
     return moved;
 }
 
+void pu_walker_hurry(pu_walker *walker, uint64_t more_ns) {
+    const uint64_t now_ns = pu_now_ns();
+    walker->haste_until_ns = PU_MIN(PU_MAX(walker->haste_until_ns, now_ns) + more_ns, now_ns + MOST_HASTE_NS);
+}
+
 uint64_t pu_walker_patience_ns(const pu_walker *walker) {
-    if (walker->wants_haste || pu_clock_ns(CLOCK_MONOTONIC) < walker->haste_until_ns)
+    if (walker->wants_haste || pu_now_ns() < walker->haste_until_ns)
         return 0;
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->resolvers[i]->rank == PU_RANK_RUNTIME && !walker->resolvers[i]->is_patient)
@@ -198,8 +204,12 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->resolvers[i]->review)
             walker->resolvers[i]->review(walker->resolvers[i], samples, walker->stacks.items, count);
-    for (size_t i = 0; !checked && i < count; i++)
-        walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
+    for (size_t i = 0; i < count; i++) {
+        if (!checked)
+            walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
+        if (walker->stacks.items[i].reason == PU_CODE_CHANGED)
+            pu_walker_hurry(walker, HASTE_PER_CUT_NS);
+    }
     walker->totals.name_ns += name_ns;
     walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start - name_ns;
     return (pu_batch){walker->stacks.items, walker->requests.items, may_ask ? walker->requests.count : 0};

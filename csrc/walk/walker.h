@@ -36,14 +36,18 @@ struct pu_walker {
     pu_pseudo_stack pseudo;
 
     pu_walk_totals totals;
+    bool has_nameless_sites;
     /* Samples must not wait: until this time, or for good. */
     uint64_t haste_until_ns;
-    bool wants_haste, has_nameless_sites;
-    /* A method has been seen to die, by this walker or the one that it replaces. */
-    bool has_seen_a_death;
+    bool wants_haste;
+    /* A resolver's note, which a walker that replaces this one inherits. */
+    bool has_seen_a_method_die;
 };
 
 void pu_walker_restamp(pu_walker *walker);
+
+/* Keeps samples from waiting, for so much longer. */
+void pu_walker_hurry(pu_walker *walker, uint64_t more_ns);
 
 bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end);
 

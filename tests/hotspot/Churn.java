@@ -3,15 +3,19 @@ import java.io.InputStream;
 import java.lang.instrument.ClassDefinition;
 import java.lang.instrument.Instrumentation;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayDeque;
 import java.util.function.LongUnaryOperator;
 
 /**
  * Loads, runs and unloads classes of one shape without end, so that their methods and their compiled code come to lie at
  * the same addresses. Class Victim00000N is only ever called from the caller whose number is N modulo 7. As an agent it
- * also redefines each class while it is in use.
+ * also redefines each class while it is in use. With -Dahead=N it loads N classes at a time, so that mostly compiled code
+ * takes the place of an unloaded class's.
  */
 public class Churn {
     static Instrumentation instrumentation;
+    static final int AHEAD = Integer.getInteger("ahead", 1), CALLS = Integer.getInteger("calls", 1500);
+    static final ArrayDeque<LongUnaryOperator> loaded = new ArrayDeque<>();
     static long sink;
 
     public static void premain(String arguments, Instrumentation given) {
@@ -20,7 +24,7 @@ public class Churn {
 
     static long run(LongUnaryOperator victim) {
         long sum = 0;
-        for (int i = 0; i < 1500; i++)
+        for (int i = 0; i < CALLS; i++)
             sum += victim.applyAsLong(i);
         return sum;
     }
@@ -51,16 +55,25 @@ public class Churn {
         }
     }
 
-    static void once(String template, int number) throws Exception {
+    static byte[] classFile(String template, int number) {
         String digits = Integer.toString(1000000 + number % 700000).substring(1);
-        byte[] bytes = template.replace("XXXXXX", digits).getBytes(StandardCharsets.ISO_8859_1);
-        Class<?> type = new Loader().define(bytes);
-        java.lang.reflect.Constructor<?> constructor = type.getDeclaredConstructor();
+        return template.replace("XXXXXX", digits).getBytes(StandardCharsets.ISO_8859_1);
+    }
+
+    static LongUnaryOperator load(String template, int number) throws Exception {
+        java.lang.reflect.Constructor<?> constructor = new Loader().define(classFile(template, number)).getDeclaredConstructor();
         constructor.setAccessible(true);
-        LongUnaryOperator victim = (LongUnaryOperator) constructor.newInstance();
+        return (LongUnaryOperator) constructor.newInstance();
+    }
+
+    static void once(String template, int number) throws Exception {
+        if (loaded.isEmpty())
+            for (int i = 0; i < AHEAD; i++)
+                loaded.add(load(template, number + i));
+        LongUnaryOperator victim = loaded.remove();
         sink += call(number, victim);
         if (instrumentation != null) {
-            instrumentation.redefineClasses(new ClassDefinition(type, bytes));
+            instrumentation.redefineClasses(new ClassDefinition(victim.getClass(), classFile(template, number)));
             sink += call(number, victim);
         }
     }

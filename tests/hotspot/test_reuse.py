@@ -15,9 +15,10 @@ import pytest
 import pyunwind
 from pyunwind._core import ffi, lib
 from pyunwind.recorder import Recorder
+from tests.capture.support import let_run, wait_until_sampling
 from tests.hotspot.test_dumps import parked
 from tests.support.build import java_command
-from tests.support.workloads import ROOT, Workload, run_pyunwind, wait_until
+from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind, wait_until
 
 VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
 
@@ -49,12 +50,33 @@ def test_a_frame_never_gets_the_name_of_another_method(version, redefine, tmp_pa
     assert len(check_victims((tmp_path / "out.collapsed").read_text())) >= 3
 
 
+@pytest.mark.parametrize("version", [11, 21])
+def test_code_that_takes_the_place_of_an_unloaded_class_does_not_lend_it_its_name(version, tmp_path):
+    with churning(version, "-Dahead=300", "-Dcalls=30000", "-XX:TieredStopAtLevel=1") as workload:
+        let_run(workload.pid, 1.5)
+        run_pyunwind("record", "-p", workload.pid, "-d", 2.5, "-r", 1000, "-o", tmp_path / "out.collapsed")
+    assert len(check_victims((tmp_path / "out.collapsed").read_text())) >= 3
+
+
+def test_samples_that_wait_while_the_jvm_exits_get_no_name_of_an_earlier_class(tmp_path):
+    with churning(17) as workload:
+        command = pyunwind_command("record", workload.pid, "-r", 1000, "-o", tmp_path / "out.collapsed")
+        with subprocess.Popen(command, cwd=ROOT) as recorder:
+            wait_until_sampling(recorder.pid)
+            let_run(workload.pid, 0.5)
+            recorder.send_signal(signal.SIGSTOP)
+            let_run(workload.pid, 0.06)
+            workload.end()
+            recorder.send_signal(signal.SIGCONT)
+    assert check_victims((tmp_path / "out.collapsed").read_text())
+
+
 def test_a_recorder_that_is_held_up_within_its_walks_gives_no_wrong_name(tmp_path):
     """Classes then die between the reading of a method and of its names, or of its compiled code."""
     chance = random.Random(1)
     with churning(17) as workload:
-        words = ["record", "-p", workload.pid, "-d", 5, "-r", 4000, "-o", tmp_path / "out.collapsed"]
-        with subprocess.Popen([sys.executable, "-m", "pyunwind", *map(str, words)], cwd=ROOT) as recorder:
+        command = pyunwind_command("record", workload.pid, "-d", 5, "-r", 4000, "-o", tmp_path / "out.collapsed")
+        with subprocess.Popen(command, cwd=ROOT) as recorder:
             while recorder.poll() is None:
                 for number, longest_pause in (signal.SIGSTOP, 0.004), (signal.SIGCONT, 0.002):
                     recorder.send_signal(number)

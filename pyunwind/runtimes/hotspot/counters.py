@@ -49,14 +49,15 @@ def counters(vm: VMStructs, module: Module) -> dict[str, Counter | int]:
         grace = 3 if sweeps_at_once else 2
     else:
         code, unloaded_code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections, {}
-        # This counter steps at both ends of a marking, and code goes in the first that follows one without a run.
-        grace = 0 if code is collections else 3
+        # A marking frees at once the code whose constants have died.
+        grace = int(code is not collections)
     return {
         "code_counter": code,
         "code_grace": grace if code else 0,
         "unloaded_code": unloaded_code,
         "class_counter": classes,
-        "loaded_classes": performance_counter(vm, b"java.cls.loadedClasses"),
+        "counts_classes": classes is not collections,
+        "counts_markings": not unloaded_code and code is not collections,
         "collections": collections,
         "redefinitions": redefinitions(vm, module),
     }
