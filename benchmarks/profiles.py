@@ -19,11 +19,10 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT))
 
-from benchmarks.results import print_columns  # noqa: E402
-from pyunwind import Profile  # noqa: E402
-from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread  # noqa: E402
+from benchmarks.results import print_columns
+from pyunwind import Profile
+from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread
 
 FUNCTION_COUNT = 20_000
 THREAD_COUNT = 16

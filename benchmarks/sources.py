@@ -13,8 +13,6 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
-
 import pyunwind
 from pyunwind._core import ffi, lib
 from pyunwind.capture.stacks import Capture

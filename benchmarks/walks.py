@@ -28,6 +28,7 @@ RATE = 1000
 WARM_UP_SECONDS = 5
 WINDOW_SECONDS = 0.5
 REPLAYED_SAMPLES = 10_000
+KEPT_SAMPLES = 12_000
 BATCH = 128
 
 
@@ -93,12 +94,25 @@ def frames_and_chase(walker, samples, count):
     return frames, chase_ns
 
 
+def still_whole(pid, samples, count):
+    """The latest samples whose code is all still there. The JIT has replaced that of some since they were taken."""
+    walker = Unwinder(LiveTarget(pid)).walker
+    reasons = [
+        stack.reason
+        for first, size in batches(samples, count)
+        for stack in walker.walk_batch(first, size).stacks[0:size]
+    ]
+    whole = [samples[index] for index, reason in enumerate(reasons) if reason == lib.PU_ROOT][-REPLAYED_SAMPLES:]
+    return ffi.new("pu_sample[]", whole), len(whole)
+
+
 def replay(pid, recorder):
     """Nanoseconds a frame. The program is stopped, so that the code of its samples stays where it is."""
     samples, count = recorder.kept_samples()
     os.kill(pid, signal.SIGSTOP)
     for sample in samples[0:count]:
         sample.time_ns = 0
+    samples, count = still_whole(pid, samples, count)
     walker = Unwinder(LiveTarget(pid)).walker
     cold = replay_ns(walker, samples, count)
     frames, chase_ns = frames_and_chase(walker, samples, count)
@@ -110,10 +124,9 @@ def ours(pid, seconds):
     with Recorder(pid, seconds, RATE) as recorder:
         recorder.wait()
         stats = recorder.stats()
-    # Samples for replay are fresh ones, whose code is still there.
-    with Recorder(pid, rate=RATE, samples_to_keep=REPLAYED_SAMPLES) as recorder:
+    with Recorder(pid, rate=RATE, samples_to_keep=KEPT_SAMPLES) as recorder:
         while not recorder.wait(0.2):
-            if recorder.stats()["walks"] >= REPLAYED_SAMPLES:
+            if recorder.stats()["walks"] >= KEPT_SAMPLES:
                 recorder.stop()
         replayed = replay(pid, recorder)
     return {

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 EVENTS = ("cpu", "wall")
+NEVER_NS = 2**63
 MAX_RATE = 10_000
 
 
@@ -98,7 +99,7 @@ class Recorder:
         self._status = lib.pu_recorder_status(self._recorder)
         self._totals = lib.pu_store_get_totals(self._store.pointer)
         self._start_time = time.time()
-        self._end_ns = self._status.start_ns + duration * 1e9 if duration else math.inf
+        self._end_ns = int(min(self._status.start_ns + (duration or math.inf) * 1e9, NEVER_NS))
         self._stopping = self._holds_dead_names = False
         self._errands: list[Callable[[], None]] = []
         self._errands_lock = threading.Lock()
@@ -129,7 +130,7 @@ class Recorder:
             while not (self._stopping or self._status.target_ended or self.programs.error):
                 if (now := time.monotonic_ns()) >= self._end_ns:
                     break
-                lib.pu_recorder_run(self._recorder, int(min(self._end_ns, now + self._store.naming_pause * 1e9)))
+                lib.pu_recorder_run(self._recorder, self._end_ns, now + int(self._store.naming_pause * 1e9))
                 self._run_errands()
                 self._store.name_threads()
                 if lib.pu_recorder_holds_dead_code(self._recorder):

@@ -69,8 +69,9 @@ typedef struct {
 pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *store, pu_names *names);
 void pu_recorder_destroy(pu_recorder *recorder);
 
-/* Works until a time on CLOCK_MONOTONIC, the end of the target, or pu_recorder_interrupt. */
-void pu_recorder_run(pu_recorder *recorder, uint64_t until_ns);
+/* Works until a time on CLOCK_MONOTONIC, the end of the target, or pu_recorder_interrupt. Also returns after the
+ * first batch that comes later than `enough_ns`, which cuts no wait short. */
+void pu_recorder_run(pu_recorder *recorder, uint64_t until_ns, uint64_t enough_ns);
 
 /* Makes the present pu_recorder_run, or else the next, return soon. Any thread may call this. */
 void pu_recorder_interrupt(pu_recorder *recorder);

@@ -112,10 +112,10 @@ static void work(pu_recorder *recorder) {
     pu_sweep(recorder);
 }
 
-void pu_recorder_run(pu_recorder *recorder, uint64_t until_ns) {
+void pu_recorder_run(pu_recorder *recorder, uint64_t until_ns, uint64_t enough_ns) {
     pu_thread_be_prompt();
     while (!recorder->status.target_ended && !__atomic_exchange_n(&recorder->is_interrupted, false, __ATOMIC_SEQ_CST) &&
-           pu_now_ns() < until_ns) {
+           pu_now_ns() < PU_MIN(until_ns, enough_ns)) {
         sleep_until(recorder, until_ns);
         work(recorder);
     }
