@@ -18,11 +18,10 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parent.parent
-
 from benchmarks.results import print_columns
 from pyunwind import Profile
 from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread
+from tests.support.workloads import ROOT
 
 FUNCTION_COUNT = 20_000
 THREAD_COUNT = 16
