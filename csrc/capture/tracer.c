@@ -35,10 +35,6 @@ typedef struct {
     bool has_tracees;
 } tracer;
 
-static uint64_t now_ns(void) {
-    return pu_now_ns();
-}
-
 /* Stopping a thread that has been waiting would restart its timeout. One that a signal has stopped stays so. */
 static pu_capture_state interrupt(pu_capture *capture) {
     pu_task_stat stat;
@@ -100,7 +96,7 @@ static bool sleep_and_serve(tracer *self, int fd, const struct timespec *timeout
 }
 
 static bool serve_before(tracer *self, uint64_t deadline_ns) {
-    uint64_t now = now_ns();
+    uint64_t now = pu_now_ns();
     if (now >= deadline_ns)
         return false;
     struct timespec timeout = pu_timespec(deadline_ns - now);
@@ -114,13 +110,13 @@ static void do_job(tracer *self) {
         if ((capture->state = interrupt(capture)) != PU_THREAD_LATE)
             continue;
         self->awaited++;
-        const uint64_t asked_ns = now_ns();
+        const uint64_t asked_ns = pu_now_ns();
         do
             serve_stops(self);
         while (capture->state == PU_THREAD_LATE &&
-               (now_ns() < asked_ns + SPIN_NS || serve_before(self, asked_ns + PATIENCE_NS)));
+               (pu_now_ns() < asked_ns + SPIN_NS || serve_before(self, asked_ns + PATIENCE_NS)));
     }
-    const uint64_t deadline_ns = now_ns() + self->job->timeout_ms * 1000000ull;
+    const uint64_t deadline_ns = pu_now_ns() + self->job->timeout_ms * 1000000ull;
     while (self->awaited && serve_before(self, deadline_ns)) {
     }
     self->asked = self->awaited = 0;
@@ -163,7 +159,7 @@ int pu_tracer_main(void *job) {
         send(socket, &byte, 1, MSG_NOSIGNAL);
     }
     /* Our exit frees a thread that has still not stopped, but would not hide the interruption from it. */
-    for (uint64_t deadline_ns = now_ns() + LINGER_NS; self.has_tracees && serve_before(&self, deadline_ns);) {
+    for (uint64_t deadline_ns = pu_now_ns() + LINGER_NS; self.has_tracees && serve_before(&self, deadline_ns);) {
     }
     return 0;
 }

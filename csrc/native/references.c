@@ -11,10 +11,6 @@ typedef struct {
     bool has_page, has_page_offset;
 } search;
 
-static uint64_t extend(uint64_t value, unsigned bits) {
-    return (uint64_t)((int64_t)(value << (64 - bits)) >> (64 - bits));
-}
-
 /*   jmp function                   ; or a conditional jump, short or near
  *   lea rax, [rip + function]
  *   mov eax, function */
@@ -23,8 +19,9 @@ static bool x86_64_refers(const search *s, const uint8_t *bytes, size_t size, ui
         uint64_t distance = s->function - (address + i), operand = pu_load(bytes + i + 1, 4);
         bool is_short_jump = bytes[i] == 0xeb || (bytes[i] & 0xf0) == 0x70;
         bool is_near = bytes[i] == 0xe9 || (bytes[i] & 0xf0) == 0x80 || (bytes[i] & 0xc7) == 0x05;
-        if ((extend(operand, 32) + 5 == distance && is_near) || (s->is_fixed && operand == s->function) ||
-            (extend(operand, 8) + 2 == distance && is_short_jump))
+        if (((uint64_t)pu_sign_extend(operand, 32) + 5 == distance && is_near) ||
+            (s->is_fixed && operand == s->function) ||
+            ((uint64_t)pu_sign_extend(operand, 8) + 2 == distance && is_short_jump))
             return true;
     }
     return false;
@@ -37,8 +34,8 @@ static bool x86_64_refers(const search *s, const uint8_t *bytes, size_t size, ui
 static bool aarch64_refers(search *s, const uint8_t *bytes, size_t size, uint64_t address) {
     for (size_t i = -address % 4; i + 4 <= size; i += 4) {
         uint64_t word = pu_load(bytes + i, 4), pc = address + i;
-        uint64_t relative = extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
-        if ((word >> 26 == 0x05 && pc + extend(word << 2, 28) == s->function) ||
+        uint64_t relative = (uint64_t)pu_sign_extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
+        if ((word >> 26 == 0x05 && pc + (uint64_t)pu_sign_extend(word << 2, 28) == s->function) ||
             ((word & 0x9f000000) == 0x10000000 && pc + relative == s->function))
             return true;
         s->has_page |= (word & 0x9f000000) == 0x90000000 && ((pc >> 12) + relative) == s->function >> 12;
