@@ -38,7 +38,9 @@ uint32_t pu_native_add_module(pu_resolver *resolver, pu_elf *elf, uint64_t bias)
 
 static void unload(pu_native *native, const pu_module *module) {
     pu_identity_retire(native->base.walker, module->identity);
-    pu_map_clear(&native->asked_ns);
+    /* One that never matched its file would be added and dropped again for as long as we ask. */
+    if (module->is_used)
+        pu_map_clear(&native->asked_ns);
     pu_map_clear(&native->return_addresses);
     for (size_t i = 0; i < native->regions.count; i++)
         if (native->regions.items[i].module == module)

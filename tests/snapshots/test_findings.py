@@ -5,7 +5,7 @@ import struct
 from pyunwind.runtimes import Unwinder
 from pyunwind.snapshots import walk_saved
 from pyunwind.target.snapshot.replay import SnapshotTarget
-from tests.fuzz.scenes import flattened, snapshot_at
+from tests.fuzz.scenes import edited_memory, flattened, snapshot_at
 from tests.snapshots.fixtures import FOLDER, essentials
 
 
@@ -30,3 +30,15 @@ def test_a_return_address_in_js_that_follows_no_call_ends_the_stack():
         stack = sample.stack.replace(struct.pack("<Q", pc), struct.pack("<Q", pc - 4))
         [walked] = walk_saved(Unwinder(target), [sample._replace(stack=stack)], moment.held)
         assert stack != sample.stack and not walked.complete
+
+
+def test_a_library_whose_memory_is_not_its_file_is_not_opened_over_and_over(monkeypatch):
+    target, moment = last_moment("x86_64/native-threads")
+    unwinder, reloads = Unwinder(target), []
+    [libc] = (module for module in unwinder.modules if module.name == "libc.so.6")
+    build_id = libc.bias + libc.elf.summary.build_id_address
+    monkeypatch.setattr(target, "mappings", lambda: reloads.append(1) or moment.mappings)
+    flip_a_bit = 0, 2, 0
+    with edited_memory(target.memory, [range(build_id, build_id + 1)], [flip_a_bit], []):
+        stacks = walk_saved(unwinder, [thread.sample for thread in moment.threads], moment.held)
+    assert not any(stack.complete for stack in stacks) and len(reloads) < 10
