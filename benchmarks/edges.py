@@ -21,6 +21,8 @@ from tests.support.runtimes import jdk
 RATE = 1000
 # With native frames shown under Java ones, a stack of async-profiler's that is whole starts in one of these.
 ROOTS = re.compile(r"(__)?(GI___)?clone3?|thread_start|start_thread|.*libc\.so.*|_start")
+# Hidden classes, and those of Clojure's `eval`. Its jar has other classes under some of the same names.
+GENERATED = re.compile(r"/|\$eval\d+")
 JAVA_ROOTS = re.compile(r"(Compile|Database|words)\.main|.*(Thread|Handler)\.run")
 
 
@@ -47,7 +49,7 @@ def edges_of(stack):
 def check(profile, version, class_path):
     stacks = [(stack, edges_of(stack), count) for stack, count in stacks_of(profile)]
     edges = set().union(*(edges for _, edges, _ in stacks))
-    classes = {name.rpartition(".")[0] for edge in edges for name in edge[::2] if "/" not in name}
+    classes = {name.rpartition(".")[0] for edge in edges for name in edge[::2] if not GENERATED.search(name)}
     graph = CallGraph(disassemble(jdk(version) / "bin/javap", sorted(classes), ["-cp", class_path]))
     checked = {edge for edge in edges if graph.knows(edge[0])}
     impossible = {edge for edge in checked if not graph.allows(*edge)}

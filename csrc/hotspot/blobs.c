@@ -16,6 +16,8 @@ static hs_span span(const hs_blob *blob, const uint8_t *header, pu_hotspot_place
 static void describe_compiled(hs_resolver *hs, hs_blob *blob, const uint8_t *header) {
     const pu_hotspot_code_layout *code = &hs->layout.code;
     blob->method = hs_field(header, code->method);
+    blob->compile_id = (uint32_t)hs_field(header, code->compile_id);
+    hs->history.highest_compile_id = PU_MAX(hs->history.highest_compile_id, blob->compile_id);
     blob->frame_complete = blob->code_start + (uint64_t)hs_signed_field(header, code->frame_complete);
     blob->records = span(blob, header, code->records, code->records_end);
     /* A method that the compilers made has at least the two records that mark the ends of the table. */

@@ -67,6 +67,7 @@ typedef struct {
     /* Compiled methods. */
     uint64_t method, frame_complete, stubs, exception_handler, deopt_handlers[2];
     int32_t orig_pc_offset;
+    uint32_t compile_id;
     /* The debug information, and one copy of all three parts, in this order. */
     hs_span metadata, scopes, records;
     uint8_t *debug;
@@ -129,6 +130,8 @@ typedef struct {
     uint64_t values[HS_COUNTERS], moved_ns[HS_COUNTERS];
     /* The same for the code counter's last few steps, latest first. */
     uint64_t sweeps_ns[HS_MOST_GRACE];
+    /* Of all compiled code that was read: so far, and up to the last batch that was free of doubt. */
+    uint32_t highest_compile_id, reviewed_compile_id;
 } hs_history;
 
 typedef struct {

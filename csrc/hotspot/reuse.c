@@ -57,11 +57,28 @@ static uint64_t last_death_of_code(const hs_resolver *hs) {
     return grace ? hs->history.sweeps_ns[grace - 1] : 0;
 }
 
-static void cut_before_code_read_after(const hs_resolver *hs, pu_stack *stack, uint64_t time_ns) {
+/* What takes the place of code that a marking freed is compiled after all that was there before, but for the few
+ * methods that waited in a queue meanwhile. */
+static bool may_be_a_replacement(const hs_resolver *hs, const pu_identity *identity, uint64_t sample_ns) {
+    const hs_blob *blob = identity->subject;
+    if (identity->retired)
+        return true;
+    if (blob->subject.is_method || sample_ns >= last_death_of_code(hs))
+        return false;
+    return !hs->layout.counts_markings || blob->compile_id > hs->history.reviewed_compile_id;
+}
+
+/* With `doubts_all`, even code that was read before the sample. */
+static void cut_before_doubtful_code(const hs_resolver *hs, pu_stack *stack, uint64_t sample_ns, bool doubts_all) {
     const pu_walker *walker = hs->base.walker;
+    const bool methods_died = sample_ns < last_death_of_methods(hs);
     for (uint32_t depth = 0; depth < stack->count; depth++) {
         const pu_site *site = &walker->sites.items[stack->entries[depth].site];
-        if (site->resolver == hs->base.id && walker->identities.all.items[site->key[1]].read_ns > time_ns)
+        if (site->resolver != hs->base.id)
+            continue;
+        const pu_identity *identity = &walker->identities.all.items[site->key[1]];
+        if (doubts_all ||
+            (identity->read_ns > sample_ns && (methods_died || may_be_a_replacement(hs, identity, sample_ns))))
             *stack = (pu_stack){stack->entries, depth, PU_CODE_CHANGED};
     }
 }
@@ -72,7 +89,13 @@ void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, si
     /* An exit takes the counters with it. If methods died lately, any may have since the last reading. */
     const bool doubts_all = !is_readable && pu_is_recent(last_death_of_methods(hs));
     const uint64_t last_death_ns = PU_MAX(last_death_of_methods(hs), last_death_of_code(hs));
-    for (size_t i = 0; i < count; i++)
-        if (samples[i].time_ns && (doubts_all || samples[i].time_ns < last_death_ns))
-            cut_before_code_read_after(hs, &stacks[i], doubts_all ? 0 : samples[i].time_ns);
+    bool any_doubted = false;
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].time_ns && (doubts_all || samples[i].time_ns < last_death_ns)) {
+            cut_before_doubtful_code(hs, &stacks[i], samples[i].time_ns, doubts_all);
+            any_doubted = true;
+        }
+    }
+    if (count && !any_doubted)
+        hs->history.reviewed_compile_id = hs->history.highest_compile_id;
 }
