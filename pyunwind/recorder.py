@@ -155,6 +155,13 @@ class Recorder:
         # A walker and its resolvers' Python halves refer to each other, and the collector cannot see their size.
         gc.collect()
 
+    def _forget_the_dead(self) -> None:
+        """Once their samples have been taken."""
+        if lib.pu_recorder_shed_threads(self._recorder):
+            self._store.forget_threads()
+        if self._holds_dead_names:
+            self._renew(forgets_names=True)
+
     def _run_errands(self) -> None:
         while self._errands:
             self._errands.pop(0)()
@@ -198,8 +205,8 @@ class Recorder:
                 lib.pu_recorder_settle(self._recorder)
             self._store.name_threads()
             taken = Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
-            if self._holds_dead_names and not self._finished.is_set():
-                self._renew(forgets_names=True)
+            if not self._finished.is_set():
+                self._forget_the_dead()
             return taken
 
         return self._in_turn(hand_over).profile(self.event, self.command, self._start_time, self.rate)

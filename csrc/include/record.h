@@ -85,6 +85,9 @@ bool pu_recorder_holds_dead_code(const pu_recorder *recorder);
 /* Gives every program a new walker. With `forgets_names` the names are emptied too; the store must be empty then. */
 void pu_recorder_renew(pu_recorder *recorder, bool forgets_names);
 
+/* For a store that has just been taken: empties its table of threads if most have exited, and says whether it did. */
+bool pu_recorder_shed_threads(pu_recorder *recorder);
+
 /* Ends sampling, and stores all that is left. */
 void pu_recorder_finish(pu_recorder *recorder);
 

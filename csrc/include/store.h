@@ -50,6 +50,8 @@ void pu_trail_carry_over(pu_trail *trail, pu_names *to, const pu_names *from);
 /* Returns the index that rows know the thread by. The array holds until the next thread is added. */
 int32_t pu_store_add_thread(pu_store *store, int32_t pid, int32_t tid);
 pu_store_thread *pu_store_threads(pu_store *store, size_t *count);
+/* For a store that has just been taken. Indices start again. */
+void pu_store_forget_threads(pu_store *store);
 
 /* Makes a stack the trail's, with the runs in `younger` (youngest first) on top of it. Returns its number of frames.
  * An empty stack needs no walker. */

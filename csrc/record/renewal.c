@@ -1,10 +1,11 @@
 /* Sites, identities and names are known by ids that nothing counts, so those of dead code cannot be freed one by one.
- * Once they outnumber the living, the walkers are replaced, and learn again what is still in use. */
+ * Once they outnumber the living, the walkers are replaced, and learn again what is still in use. The same goes
+ * for threads. */
 #include "record/recorder.h"
 #include "walk/walker.h"
 
 /* Each stands for well under a kilobyte. */
-enum { MOST_DEAD_IDENTITIES = 4096 };
+enum { MOST_DEAD_IDENTITIES = 4096, MOST_DEAD_THREADS = 256 };
 
 bool pu_recorder_holds_dead_code(const pu_recorder *recorder) {
     size_t all = 0, dead = 0;
@@ -42,4 +43,18 @@ void pu_recorder_renew(pu_recorder *recorder, bool forgets_names) {
         if (process->walker)
             process->walker->has_seen_a_method_die = has_seen_a_method_die;
     }
+}
+
+bool pu_recorder_shed_threads(pu_recorder *recorder) {
+    size_t count;
+    pu_store_threads(recorder->store, &count);
+    if (count <= 2 * recorder->task_by_tid.count + MOST_DEAD_THREADS)
+        return false;
+    pu_store_forget_threads(recorder->store);
+    PU_EACH (process, recorder->processes) {
+        (*process)->exited_threads = -1;
+        PU_EACH (task, (*process)->tasks)
+            (*task)->thread = -1;
+    }
+    return true;
 }

@@ -73,6 +73,10 @@ pu_store_thread *pu_store_threads(pu_store *store, size_t *count) {
     return store->threads.items;
 }
 
+void pu_store_forget_threads(pu_store *store) {
+    store->threads.count = 0;
+}
+
 const pu_store_totals *pu_store_get_totals(const pu_store *store) {
     return &store->totals;
 }

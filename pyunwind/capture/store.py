@@ -40,6 +40,10 @@ class Store:
         self._seen_threads, self._nameless = len(threads), [index for index in new if index not in self._thread_names]
         self.naming_pause = max(NAMING_SECONDS, (time.thread_time() - before) * NAMING_COST_DIVISOR)
 
+    def forget_threads(self) -> None:
+        """For when the C table has been emptied."""
+        self._thread_names, self._nameless, self._seen_threads = {}, [], 0
+
     def thread(self, index: int) -> tuple[int, int, str]:
         """Its pid, tid and name."""
         stored = self._threads()[index]

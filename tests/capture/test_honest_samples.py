@@ -35,6 +35,22 @@ def test_threads_that_live_2_ms_get_their_share():
     assert lines.percent("short_thread") == pytest.approx(25, abs=3)
 
 
+def test_threads_that_have_exited_go_with_their_samples_and_the_others_keep_their_ids():
+    def period():
+        before = recorder.counts()["samples"]
+        wait_until(lambda: recorder.counts()["samples"] > before + 300)
+        return recorder.take()
+
+    with Workload(shares("short_lived")) as target, Recorder(target.pid, rate=1000) as recorder:
+        tids = set()
+        while len(tids) < 400:
+            tids |= {thread.tid for thread in period().selection.recording.threads}
+        main_thread = period().threads(target.pid)
+        assert len(recorder._store._threads()) < 400
+    names = {function.name for function in main_thread.functions(1000)}
+    assert "major" in names and "short_thread" not in names
+
+
 def test_system_call_time_appears_for_an_ordinary_user():
     lines = record("-r", 1000, "--", *shares("system_calls"), cpu_ms=1500, restrictions="nobody")
     assert lines.stats["perf"]
