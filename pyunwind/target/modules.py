@@ -147,7 +147,8 @@ class Modules:
     def _is_a_copy(self, mapping: Mapping, header_address: int) -> bool:
         """Whether it is a piece of a file that was mapped again on its own, as V8 does with its builtins."""
         read = self._target.memory.read_some
-        return read(header_address, 4) != b"\x7fELF" and bool(read(mapping.start, 1))
+        # A library that is loaded between the two reads looks the same, but only once.
+        return all(read(header_address, 4) != b"\x7fELF" and read(mapping.start, 1) for _ in range(3))
 
     def _remove(self, module_id: int) -> None:
         lib.pu_native_remove_module(self._resolver, module_id)
