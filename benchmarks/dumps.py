@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks.results import Row, print_rows
-from tests.hotspot.test_dumps import parked
+from tests.hotspot.programs import parked
 from tests.support.runtimes import jdk
 from tests.support.workloads import ROOT, pyunwind_command
 

@@ -10,13 +10,12 @@ import sys
 from collections import Counter
 from itertools import pairwise
 
-import numpy as np
-
 import pyunwind
 from benchmarks import workloads
 from pyunwind.frames import Language
 from tests.support.bytecode import CallGraph, disassemble
 from tests.support.runtimes import jdk
+from tests.v8.profiles import stacks_of
 
 RATE = 1000
 # With native frames shown under Java ones, a stack of async-profiler's that is whole starts in one of these.
@@ -26,28 +25,13 @@ GENERATED = re.compile(r"/|\$eval\d+")
 JAVA_ROOTS = re.compile(r"(Compile|Database|words)\.main|.*(Thread|Handler)\.run")
 
 
-def stacks_of(profile):
-    """Each distinct stack, oldest frame first, as (name, line, is Java), with its number of samples."""
-    calls = profile.selection.calls
-    functions, frames = calls.functions, calls.frames
-    is_java = functions.language[frames.function] == Language.JAVA.value
-    described = list(zip(functions.name[frames.function], frames.line.tolist(), is_java.tolist(), strict=True))
-    parents, stack_frames = calls.stacks.parent.tolist(), calls.stacks.frame.tolist()
-    for row, count in zip(*np.unique(profile.samples.stack, return_counts=True), strict=True):
-        stack = []
-        while row >= 0:
-            stack.append(described[stack_frames[row]])
-            row = parents[row]
-        yield stack[::-1], int(count)
-
-
-def edges_of(stack):
-    java = [frame for frame in stack if frame[2]]
-    return {(caller, line or None, callee) for (caller, line, _), (callee, _, _) in pairwise(java)}
+def edges_of(frames):
+    java = [frame for frame in frames if frame.language == Language.JAVA]
+    return {(caller.name, caller.line, callee.name) for callee, caller in pairwise(java)}
 
 
 def check(profile, version, class_path):
-    stacks = [(stack, edges_of(stack), count) for stack, count in stacks_of(profile)]
+    stacks = [(stack, edges_of(stack.frames), round(stack.weight)) for stack in stacks_of(profile)]
     edges = set().union(*(edges for _, edges, _ in stacks))
     classes = {name.rpartition(".")[0] for edge in edges for name in edge[::2] if not GENERATED.search(name)}
     graph = CallGraph(disassemble(jdk(version) / "bin/javap", sorted(classes), ["-cp", class_path]))
@@ -57,9 +41,9 @@ def check(profile, version, class_path):
     for stack, its_edges, count in stacks:
         found = [f"impossible: {a}:{line} -> {b}" for a, line, b in its_edges & impossible]
         wrong += count * bool(found)
-        if stack and stack[0][0].startswith("[incomplete"):
+        if stack.marker:
             incomplete += count
-            found.append(f"{stack[0][0]} under {stack[1][0] if stack[1:] else 'nothing'}")
+            found.append(f"{stack.marker} under {stack.frames[-1].name if stack.frames else 'nothing'}")
         faults.update(dict.fromkeys(found, count))
     total = sum(count for _, _, count in stacks)
     summary = (

@@ -20,7 +20,7 @@ from pyunwind.cli.top import PLAIN_ROWS, Tally, screen
 from pyunwind.recorder import Recorder
 from tests.capture.support import shares
 from tests.dump.cores import gcore
-from tests.hotspot.test_dumps import PARKED, parked
+from tests.hotspot.programs import PARKED, parked
 from tests.support.build import compile_java
 from tests.support.runtimes import NODES, jdk, node
 from tests.support.workloads import Workload, pyunwind_command

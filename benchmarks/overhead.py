@@ -23,8 +23,9 @@ from benchmarks import workloads
 from benchmarks.dumps import ENVIRONMENT, QUIET
 from benchmarks.results import Row, print_rows
 from pyunwind.recorder import Recorder
-from tests.capture.support import cpu_seconds, shares, task_files
+from tests.capture.support import shares
 from tests.support.build import compile_c, java_command
+from tests.support.procfs import cpu_seconds, task_files
 from tests.support.runtimes import jdk
 from tests.support.workloads import ROOT, Workload, pyunwind_command
 

@@ -1,6 +1,6 @@
 """What each source of pseudo frames costs for one sample.
 
-    python benchmarks/sources.py [labels] [python] [firefox]
+    python -m benchmarks.sources [labels] [python] [firefox]
 
 `copy` is the capture of a blocked thread from procfs, whose reads of heap frames are those that a stop makes. `walk`
 is from those bytes to a checked stack, with warm caches, in batches of 1 and of 16. All are CPU time.

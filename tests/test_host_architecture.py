@@ -7,8 +7,8 @@ import pytest
 import pyunwind
 from tests.allocations.recording import record_allocations, totals
 from tests.dump.cores import kernel_core
-from tests.dump.programs import asleep
-from tests.support.workloads import Workload, wait_until
+from tests.support.procfs import wait_for_sleepers
+from tests.support.workloads import Workload
 
 WAITS = "import sys\ndef waiting():\n    print('ready', flush=True)\n    sys.stdin.read()\nwaiting()"
 LEAKS = "import os\ndef leak(): return [bytearray(1 << 20) for _ in range(40)]\nkept = leak()\nos._exit(0)"
@@ -16,7 +16,7 @@ LEAKS = "import os\ndef leak(): return [bytearray(1 << 20) for _ in range(40)]\n
 
 def test_a_core_has_this_architectures_registers(tmp_path):
     with Workload([sys.executable, "-c", WAITS], cwd=tmp_path) as workload:
-        wait_until(lambda: asleep(workload.pid))
+        wait_for_sleepers(workload.pid, 1)
         core = kernel_core(workload, tmp_path)
     [(thread, stack)] = pyunwind.load(core).dump()
     assert (thread.tid, stack.reason) == (workload.pid, "root")

@@ -3,15 +3,16 @@
 import json
 import platform
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
 import pyunwind
 from tests.hotspot.jstack import java_frames, jstack
-from tests.hotspot.test_dumps import parked, waiters
+from tests.hotspot.programs import parked, waiters
 from tests.stepping import jvm
 from tests.support.bytecode import CallGraph
+from tests.support.collapsed import Lines
+from tests.support.procfs import schedstats
 from tests.support.runtimes import JDKS, jdk
 from tests.support.workloads import Workload, run_pyunwind
 
@@ -25,11 +26,10 @@ def test_parked_threads_are_unwound_without_their_link_register_and_never_woken(
         tids = [thread.tid for thread in waiters(process)]
         # A thread that contends for a monitor wakes itself now and then.
         still = [tid for tid in tids if expected[tid].state != "BLOCKED"]
-        schedules = [Path(f"/proc/{workload.pid}/task/{tid}/schedstat") for tid in still]
-        before = [path.read_text() for path in schedules]
+        before = schedstats(workload.pid, still)
         stacks = process.stacks(tids, nonblocking=True)
         dumped = json.loads(run_pyunwind("dump", workload.pid, "--json").stdout)["threads"]
-        assert [path.read_text() for path in schedules] == before
+        assert schedstats(workload.pid, still) == before
     assert len(stacks) == 14
     for tid, stack in stacks.items():
         assert stack.complete, stack
@@ -45,8 +45,7 @@ def test_recording_has_only_calls_that_the_bytecode_makes(version, flags, tmp_pa
         workload.popen.stdin.write(b"!")
         run_pyunwind("record", "-p", workload.pid, "-d", 8, "-r", 200, "-o", output)
     graph = CallGraph((folder / "listing").read_text())
-    lines = [line.rpartition(" ") for line in output.read_text().splitlines()]
-    stacks = [(names.split(";"), int(count)) for names, _, count in lines]
+    stacks = Lines(output).stacks
     assert sum(count for names, count in stacks if "Driver.main" in names) > 100
     allowed = ("[incomplete: deoptimizing]", "[incomplete: code_changed]", "[incomplete: not_captured]")
     assert [names for names, _ in stacks if names[0].startswith("[incomplete") and names[0] not in allowed] == []

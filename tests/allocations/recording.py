@@ -1,3 +1,5 @@
+"""Records the allocations of the programs here."""
+
 import json
 from pathlib import Path
 
@@ -7,6 +9,17 @@ from tests.support.runtimes import missing
 from tests.support.workloads import run_pyunwind
 
 HERE = Path(__file__).parent
+EACH = {
+    "leak_malloc": 10_000,
+    "leak_calloc": 20_000,
+    "leak_realloc": 30_000,
+    "leak_aligned_alloc": 40_960,
+    "leak_memalign": 50_000,
+    "leak_posix_memalign": 60_000,
+    "leak_valloc": 70_000,
+    "leak_despite_failed_realloc": 8_000,
+}
+"""The bytes that each function of the scenario `each` leaks."""
 
 
 def leaks_program(*flags):
@@ -33,3 +46,7 @@ def record_allocations(folder, command, interval=0, options=(), **keywords):
 
 def totals(profile):
     return {row.name: row.total for row in profile.functions() if row.total}
+
+
+def leaks(profile):
+    return {name: weight for name, weight in totals(profile).items() if name.startswith("leak_")}

@@ -5,27 +5,13 @@ import os
 
 import pytest
 
-from tests.allocations.recording import HERE, allocator_library, leaks_program, record_allocations, totals
+from tests.allocations.recording import EACH, HERE, allocator_library, leaks, leaks_program, record_allocations, totals
 from tests.support.build import compile_c, java_command
 from tests.support.runtimes import node
 
 ALLOCATORS = ["libc", "jemalloc", "tcmalloc_minimal", "mimalloc"]
-EACH = {
-    "leak_malloc": 10_000,
-    "leak_calloc": 20_000,
-    "leak_realloc": 30_000,
-    "leak_aligned_alloc": 40_960,
-    "leak_memalign": 50_000,
-    "leak_posix_memalign": 60_000,
-    "leak_valloc": 70_000,
-    "leak_despite_failed_realloc": 8_000,
-}
 DEFLATE_STATE_BYTES = (1 << 17) + (1 << 17)
 """zlib's manual: 1 << (windowBits + 2) plus 1 << (memLevel + 9), and a few kilobytes."""
-
-
-def leaks(profile):
-    return {name: weight for name, weight in totals(profile).items() if name.startswith("leak_")}
 
 
 def sampled(size, interval):

@@ -7,14 +7,15 @@ import signal
 import pytest
 
 from tests.allocations.recording import (
+    EACH,
     allocator_library,
+    leaks,
     leaks_program,
     record_allocations,
     record_words,
     results,
     totals,
 )
-from tests.allocations.test_leaks import EACH, leaks
 from tests.support.build import compile_c
 from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind
 

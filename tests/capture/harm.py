@@ -11,11 +11,11 @@ import signal
 import time
 import warnings
 from contextlib import contextmanager
-from pathlib import Path
 
 import pyunwind.process
 from pyunwind.recorder import Recorder
-from tests.capture.support import program, states, task_files
+from tests.capture.support import program
+from tests.support.procfs import children, state_of, states, status_field
 from tests.support.workloads import Workload, wait_until
 
 BLOWS = (signal.SIGKILL, signal.SIGSTOP, signal.SIGTSTP)
@@ -28,7 +28,7 @@ def counts(target):
 
 
 def is_free(pid):
-    tracers = {text.split("TracerPid:")[1].split()[0] for text in task_files(pid, "status").values()}
+    tracers = {status_field(tid, "TracerPid") for tid in os.listdir(f"/proc/{pid}/task")}
     return tracers == {"0"} and not {"t", "T"} & set(states(pid))
 
 
@@ -80,7 +80,7 @@ def capturing(pid, mode):
 
 def has_exited(pid):
     try:
-        return "State:\tZ" in Path(f"/proc/{pid}/status").read_text()
+        return state_of(pid) == "Z"
     except OSError:
         return True
 
@@ -90,7 +90,7 @@ def play_round(target, mode, blow, delay):
         time.sleep(delay)
         os.killpg(job, blow)
         os.waitid(os.P_PID, job, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
-        helpers = " ".join(task_files(job, "children").values()).split()
+        helpers = children(job)
         check_unharmed(target)
     wait_until(lambda: all(map(has_exited, helpers)), timeout=30)
 

@@ -1,13 +1,15 @@
-"""The programs that these tests record, and their profiles as plain lines."""
+"""The programs that these tests record, and the command line under restrictions."""
 
 import json
 import os
-import subprocess
+import signal
 import tempfile
 from pathlib import Path
 
 from tests.support.build import compile_c
-from tests.support.workloads import PATIENCE_SECONDS, ROOT, pyunwind_command, wait_until
+from tests.support.collapsed import Lines
+from tests.support.procfs import status_field
+from tests.support.workloads import run_pyunwind, wait_until
 
 PROGRAMS = Path(__file__).parent / "programs"
 
@@ -24,32 +26,8 @@ def restricted(restrictions, command):
     return [*program("restricted", *restrictions.split(), "--"), *command] if restrictions else command
 
 
-def run(*words, restrictions="", status=0, **options):
-    command = restricted(restrictions, pyunwind_command(*words))
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE_SECONDS, cwd=ROOT, **options)
-    assert done.returncode == status and "Traceback" not in done.stderr, done.stderr
-    return done
-
-
-class Lines:
-    """A collapsed file."""
-
-    def __init__(self, path):
-        rows = (line.rpartition(" ") for line in Path(path).read_text().splitlines())
-        self.stacks = [(stack.split(";"), float(weight)) for stack, _, weight in rows]
-        self.total = self.weight()
-
-    def having(self, *names):
-        return [(frames, weight) for frames, weight in self.stacks if all(name in frames for name in names)]
-
-    def weight(self, *names):
-        return sum(weight for _, weight in self.having(*names))
-
-    def percent(self, *names):
-        return 100 * self.weight(*names) / self.total
-
-    def incomplete(self, *names):
-        return sum(weight for frames, weight in self.having(*names) if frames[0].startswith("[incomplete"))
+def run(*words, restrictions="", **options):
+    return run_pyunwind(*words, prefix=restricted(restrictions, []), **options)
 
 
 def record(*words, cpu_ms=None, restrictions=""):
@@ -70,28 +48,6 @@ def dump(pid, *flags, restrictions=""):
     return [{**thread, "names": [frame["name"] for frame in thread["frames"]]} for thread in threads], done.stderr
 
 
-def task_files(pid, name):
-    return {int(task.name): (task / name).read_text() for task in Path(f"/proc/{pid}/task").iterdir()}
-
-
-def states(pid):
-    return [text.rpartition(")")[2].split()[0] for text in task_files(pid, "stat").values()]
-
-
-def wait_for_sleepers(pid, count):
-    wait_until(lambda: states(pid).count("S") >= count)
-
-
-def cpu_seconds(pid):
-    return sum(int(text.split()[0]) for text in task_files(pid, "schedstat").values()) / 1e9
-
-
 def wait_until_sampling(pid):
     """For a pyunwind process: its last step before sampling is to catch SIGTERM."""
-    wait_until(lambda: int(Path(f"/proc/{pid}/status").read_text().split("SigCgt:")[1].split()[0], 16) >> 14 & 1, 30)
-
-
-def let_run(pid, seconds):
-    """Wait until the process has used this much more CPU time."""
-    end = cpu_seconds(pid) + seconds
-    wait_until(lambda: cpu_seconds(pid) > end)
+    wait_until(lambda: int(status_field(pid, "SigCgt"), 16) >> (signal.SIGTERM - 1) & 1, 30)

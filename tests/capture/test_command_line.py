@@ -10,8 +10,9 @@ import pytest
 
 import pyunwind
 from pyunwind import Profile
-from tests.capture.support import Lines, run, shares
+from tests.capture.support import run, shares
 from tests.support.build import java_command
+from tests.support.collapsed import Lines
 from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind, wait_until
 
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "TERM": "xterm"}

@@ -7,7 +7,8 @@ import pytest
 from pyunwind.recorder import Recorder
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.live import LiveTarget
-from tests.capture.support import record, shares, wait_for_sleepers
+from tests.capture.support import record, shares
+from tests.support.procfs import wait_for_sleepers
 from tests.support.workloads import Workload, wait_until
 
 

@@ -10,8 +10,10 @@ import pytest
 
 import pyunwind
 from pyunwind.errors import NoSuchProcessError
-from tests.capture.support import PROGRAMS, Lines, let_run, record, shares, task_files, wait_until_sampling
+from tests.capture.support import PROGRAMS, record, shares, wait_until_sampling
 from tests.support.build import compile_c, java_command
+from tests.support.collapsed import Lines
+from tests.support.procfs import children, let_run
 from tests.support.workloads import ROOT, Workload, pyunwind_command, wait_until
 
 
@@ -78,8 +80,7 @@ def test_attaching_at_any_moment_of_a_short_life_is_right_or_says_that_it_has_go
 def test_recordings_and_dumps_leave_no_descriptor_thread_or_helper_behind():
     def held():
         gc.collect()
-        children = " ".join(task_files(os.getpid(), "children").values()).split()
-        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children)
+        return len(os.listdir("/proc/self/fd")), len(os.listdir("/proc/self/task")), sorted(children(os.getpid()))
 
     def use(pid):
         with pyunwind.attach(pid) as process:

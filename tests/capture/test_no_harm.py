@@ -2,11 +2,11 @@ import os
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 from pyunwind.recorder import Recorder
 from tests.capture.harm import MODES, check_unharmed, counts
-from tests.capture.support import program, record, task_files
+from tests.capture.support import program, record
+from tests.support.procfs import children, status_field
 from tests.support.workloads import PATIENCE_SECONDS, ROOT, Workload, wait_until
 
 
@@ -27,8 +27,7 @@ def test_stops_cause_no_eintr_and_let_timeouts_expire():
 def test_a_helper_that_is_stopped_is_woken_again():
     with Workload(program("fragile", "deep")) as target, Recorder(target.pid, rate=1000) as recorder:
         wait_until(lambda: recorder.stats()["stops"])
-        children = " ".join(task_files(os.getpid(), "children").values()).split()
-        (helper,) = (int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "stack-copier\n")
+        (helper,) = (pid for pid in children(os.getpid()) if status_field(pid, "Name") == "stack-copier")
         os.kill(helper, signal.SIGSTOP)
         before = recorder.stats()["stops"]
         wait_until(lambda: recorder.stats()["stops"] > before + 10)

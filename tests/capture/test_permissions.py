@@ -9,8 +9,9 @@ import subprocess
 import pytest
 
 from pyunwind.target import permissions
-from tests.capture.support import dump, record, restricted, run, shares, task_files, wait_for_sleepers
+from tests.capture.support import dump, record, restricted, run, shares
 from tests.native.programs import program
+from tests.support.procfs import children, wait_for_sleepers
 from tests.support.workloads import ROOT, Workload, pyunwind_command
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it takes two users")
@@ -99,7 +100,7 @@ def test_root_neither_writes_nor_runs_anything_for_another_users_container(tmp_p
     container = ["unshare", "-mpf", "--kill-child", f"--root={root}", "--setuid=65534", "--setgid=65534"]
     tracer = ["strace", "-f", "-e", "trace=%file", "-o", tmp_path / "calls"]
     with Workload([*container, "/jit", "endless"]) as workload:
-        pid = int(task_files(workload.pid, "children")[workload.pid])
+        [pid] = children(workload.pid)
         wait_for_sleepers(pid, 1)
         environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
         text = subprocess.check_output([*tracer, *pyunwind_command("dump", pid)], cwd=ROOT, env=environment, text=True)

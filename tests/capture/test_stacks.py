@@ -8,8 +8,9 @@ import subprocess
 import pytest
 
 import pyunwind
-from tests.capture.support import dump, record, run, shares, states, task_files, wait_for_sleepers
+from tests.capture.support import dump, record, run, shares
 from tests.support.build import java_command
+from tests.support.procfs import children, states, task_files, wait_for_sleepers
 from tests.support.workloads import Workload, wait_until
 
 
@@ -85,7 +86,7 @@ def test_uninterruptible_sleep_does_not_hang_us():
 
 def test_a_target_under_a_debugger_is_sampled_by_perf_or_the_debugger_is_named():
     with Workload(["strace", "-f", "-e", "trace=none", *shares("deep")], stderr=subprocess.DEVNULL) as tracer:
-        pid = int(task_files(tracer.pid, "children")[tracer.pid])
+        [pid] = children(tracer.pid)
         (thread,), _ = dump(pid)
         lines = record("-p", pid, "-d", 0.5, "-r", 1000)
         refusal = run("record", pid, "-o", "-", "-f", "raw", restrictions="no-perf", status=1).stderr

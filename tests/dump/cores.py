@@ -2,20 +2,17 @@
 
 import os
 import resource
-import shutil
 import signal
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from tests.support.runtimes import missing
+from tests.support.runtimes import installed
 
 
 def gcore(workload, folder):
-    if not shutil.which("gcore"):
-        missing("gcore")
-    subprocess.run(["gcore", "-o", folder / "core", str(workload.pid)], check=True, capture_output=True)
+    subprocess.run([installed("gcore"), "-o", folder / "core", str(workload.pid)], check=True, capture_output=True)
     return folder / f"core.{workload.pid}"
 
 

@@ -1,9 +1,12 @@
 """The programs that these tests look at, and the frames that their sources say they have."""
 
+import lzma
 import os
 from pathlib import Path
 
+from pyunwind.target.snapshot.container import HEADER
 from tests.support.build import compile_c, java_command
+from tests.support.procfs import states, wait_for_sleepers
 from tests.support.workloads import Workload, wait_until
 
 HERE = Path(__file__).parent
@@ -18,13 +21,7 @@ SMALL_AND_STEADY = [
 
 MAIN = ["inner", *["middle"] * 10, "outer", "main"]
 CHAIN = sorted([MAIN, ["spin", "spinner"], *[["nap", "sleeper"]] * 4])
-PARKED = ["States.descend"] * 50
-
-
-def asleep(pid):
-    """The ids of the threads that are in a wait."""
-    states = {int(task.name): (task / "stat").read_bytes() for task in Path(f"/proc/{pid}/task").iterdir()}
-    return {tid for tid, stat in states.items() if stat.rpartition(b") ")[2].startswith(b"S")}
+PARKED_DEPTH = 50
 
 
 def chain_program(*flags):
@@ -33,19 +30,19 @@ def chain_program(*flags):
 
 def start_chain(program=None, **options):
     workload = Workload([program or chain_program(), f"--password={SECRET}"], env=ENVIRONMENT, **options)
-    wait_until(lambda: len(asleep(workload.pid)) == 5)
+    wait_for_sleepers(workload.pid, 5)
     return workload
 
 
 def start_states(parked=3, version=17, flags=(), **options):
     command = java_command(HERE / "States.java", parked, version=version, options=[*SMALL_AND_STEADY, *flags])
     workload = Workload(command, env=ENVIRONMENT, **options)
-    wait_until(lambda: len(asleep(workload.pid)) == len(os.listdir(f"/proc/{workload.pid}/task")))
+    wait_until(lambda: set(states(workload.pid)) == {"S"})
     return workload
 
 
-def own_frames(stack):
-    return [frame.name for frame in stack.frames if frame.module == "chain" and frame.name != "_start"]
+def own_frames(stack, program="chain"):
+    return [frame.name for frame in stack.frames if frame.module == program and frame.name != "_start"]
 
 
 def check_chain(stacks):
@@ -56,6 +53,12 @@ def check_chain(stacks):
 def check_states(stacks, parked=3):
     assert {stack.reason for stack in stacks} == {"root"}
     names = [[frame.name for frame in stack.frames] for stack in stacks]
-    assert [stack.count("States.descend") for stack in names if "States.descend" in stack] == [len(PARKED)] * parked
+    assert [stack.count("States.descend") for stack in names if "States.descend" in stack] == [PARKED_DEPTH] * parked
     for function in ("States.sleep", "States.enter", "States.main"):
         assert sum(function in stack for stack in names) == 1
+
+
+def check_has_no_secret(path):
+    contents = lzma.decompress(path.read_bytes()[HEADER.size :])
+    assert b"libc" in contents
+    assert not [text for text in (SECRET.encode(), SECRET.encode("utf-16-le"), b"PATH=/") if text in contents]

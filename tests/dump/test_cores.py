@@ -10,8 +10,16 @@ from hypothesis import strategies as st
 import pyunwind
 from pyunwind.errors import MissingBinaryWarning
 from tests.dump.cores import gcore, kernel_core
-from tests.dump.programs import MAIN, chain_program, check_chain, check_states, own_frames, start_chain, start_states
-from tests.dump.test_saving import check_has_no_secret
+from tests.dump.programs import (
+    MAIN,
+    chain_program,
+    check_chain,
+    check_has_no_secret,
+    check_states,
+    own_frames,
+    start_chain,
+    start_states,
+)
 from tests.support.limits import run_capped
 from tests.support.workloads import run_pyunwind
 
@@ -86,7 +94,7 @@ def test_a_core_that_claims_too_much_is_refused(core, tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore")
-@settings(derandomize=True, deadline=None, max_examples=100, database=None)
+@settings(max_examples=100)
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 4095), st.binary(min_size=1, max_size=8)), max_size=8))
 def test_a_corrupted_core_gives_stacks_or_one_error(core, changes):
     data = bytearray(core.read_bytes())

@@ -1,5 +1,4 @@
 import json
-import lzma
 import shutil
 import stat
 
@@ -8,16 +7,16 @@ import pytest
 import pyunwind
 from pyunwind.errors import UsageError
 from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
-from pyunwind.target.snapshot.container import HEADER
-from tests.dump.programs import SECRET, chain_program, check_chain, check_states, start_chain, start_states
+from tests.dump.programs import (
+    chain_program,
+    check_chain,
+    check_has_no_secret,
+    check_states,
+    start_chain,
+    start_states,
+)
 from tests.support.build import compile_c
 from tests.support.workloads import Workload, run_pyunwind, wait_until
-
-
-def check_has_no_secret(path):
-    contents = lzma.decompress(path.read_bytes()[HEADER.size :])
-    assert b"libc" in contents
-    assert not [text for text in (SECRET.encode(), SECRET.encode("utf-16-le"), b"PATH=/") if text in contents]
 
 
 def test_a_snapshot_replays_once_its_process_and_program_are_gone(tmp_path):

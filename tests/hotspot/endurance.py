@@ -8,13 +8,14 @@ import tempfile
 from pathlib import Path
 
 from pyunwind.recorder import Recorder
-from tests.hotspot.test_reuse import check_victims, churning
+from tests.hotspot.churn import check_victims, churning
+from tests.support.procfs import status_field
 
 PERIOD_SECONDS = 60
 
 
 def resident_megabytes():
-    return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
+    return int(status_field("self", "VmRSS")) / 1024
 
 
 def main(minutes=20):

@@ -1,28 +1,17 @@
 """Dumps of live JVMs agree with what the JVM says of itself."""
 
-from pathlib import Path
 
 import pytest
 
 import pyunwind
 from tests.hotspot.jstack import java_frames, jstack
-from tests.support.build import java_command
+from tests.hotspot.programs import (
+    expected_names,
+    parked,
+    waiters,
+)
+from tests.support.procfs import schedstats
 from tests.support.runtimes import JDKS
-from tests.support.workloads import Workload
-
-PARKED = Path(__file__).with_name("Parked.java")
-
-
-def parked(version, *options, threads=21, depth=20):
-    return Workload(java_command(PARKED, threads, depth, version=version, options=options))
-
-
-def waiters(process):
-    return [thread for thread in process.threads() if thread.name.startswith("a long name")]
-
-
-def expected_names(count):
-    return {f"a long name for a waiting thread {'日😀' if i % 2 else 'é'} {i}" for i in range(count)}
 
 
 def assert_agrees_with_jstack(version, pid, count):
@@ -79,10 +68,9 @@ def test_200_waiting_threads_give_every_frame_and_are_not_woken():
         threads = waiters(process)
         # A thread that contends for a monitor wakes itself now and then.
         still = [thread.tid for thread in threads if thread.state != "BLOCKED"]
-        schedstats = [Path(f"/proc/{workload.pid}/task/{tid}/schedstat") for tid in still]
-        before = [path.read_text() for path in schedstats]
+        before = schedstats(workload.pid, still)
         stacks = process.stacks()
-        assert [path.read_text() for path in schedstats] == before
+        assert schedstats(workload.pid, still) == before
     assert (len(threads), len(still)) == (200, 171)
     for thread in threads:
         recursion = [frame for frame in stacks[thread.tid].frames if frame.name in ("Parked.descend", "Parked.small")]

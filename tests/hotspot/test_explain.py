@@ -1,7 +1,7 @@
 import re
 
 import pyunwind
-from tests.hotspot.test_dumps import parked, waiters
+from tests.hotspot.programs import parked, waiters
 from tests.support.workloads import run_pyunwind
 
 

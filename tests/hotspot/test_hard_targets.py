@@ -4,34 +4,27 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import pyunwind
-from tests.capture.support import states, task_files
 from tests.dump.programs import SMALL_AND_STEADY, check_states
 from tests.hotspot.jstack import java_frames
-from tests.hotspot.test_dumps import PARKED, expected_names, parked, waiters
-from tests.support.build import compile_c, compile_java, java_command
-from tests.support.runtimes import jdk
+from tests.hotspot.programs import (
+    HERE,
+    copy_of_libjvm,
+    embedder,
+    expected_names,
+    libjvm,
+    libjvm_without_a_field,
+    parked,
+    waiters,
+)
+from tests.support.build import java_command
+from tests.support.procfs import children, state_of, states
 from tests.support.workloads import Workload, run_pyunwind, wait_until
 
-HERE = Path(__file__).parent
 DEPTH = 20
-
-
-def libjvm(version):
-    return jdk(version) / "lib" / "server" / "libjvm.so"
-
-
-def copy_of_libjvm(version, folder):
-    """The copy, and the options that run it. A JVM finds the rest of its JDK from where it lies."""
-    home = shutil.copytree(jdk(version), folder / "jdk", copy_function=os.symlink, ignore_dangling_symlinks=True)
-    copy = home / libjvm(version).relative_to(jdk(version))
-    copy.unlink()
-    shutil.copy(libjvm(version), copy)
-    return copy, [f"-XXaltjvm={copy.parent}", f"-Dsun.boot.library.path={jdk(version)}/lib"]
 
 
 def assert_waiters_are_whole(pid):
@@ -44,14 +37,10 @@ def assert_waiters_are_whole(pid):
         assert names.count("Parked.descend") + names.count("Parked.small") == DEPTH + 1
 
 
-def state_of(pid):
-    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-
-
 def test_a_stopped_jvm_with_attach_disabled_is_dumped_and_stays_stopped():
     with parked(17, "-XX:+DisableAttachMechanism", "-XX:-UsePerfData", threads=7, depth=DEPTH) as workload:
         os.kill(workload.pid, signal.SIGSTOP)
-        wait_until(lambda: all(state_of(tid) == "T" for tid in os.listdir(f"/proc/{workload.pid}/task")))
+        wait_until(lambda: set(states(workload.pid)) == {"T"})
         assert_waiters_are_whole(workload.pid)
         assert state_of(workload.pid) == "T"
 
@@ -90,8 +79,7 @@ def test_a_stripped_libjvm(version, tmp_path):
 
 
 def test_a_missing_field_is_named_and_native_frames_still_work(tmp_path):
-    copy, options = copy_of_libjvm(17, tmp_path)
-    copy.write_bytes(copy.read_bytes().replace(b"_scopes_pcs_offset\0", b"_scopes_new_offset\0"))
+    _, options = libjvm_without_a_field(tmp_path)
     with parked(17, *options, threads=1) as workload:
         done = run_pyunwind("dump", workload.pid)
     assert done.stderr.count("nmethod::_scopes_pcs_offset") == 1
@@ -100,9 +88,7 @@ def test_a_missing_field_is_named_and_native_frames_still_work(tmp_path):
 
 
 def test_a_jvm_that_another_program_loads_after_we_attach():
-    includes = [f"-I{jdk(17) / folder}" for folder in ("include", "include/linux")]
-    command = [compile_c(HERE / "embedder.c", *includes), libjvm(17), f"-Djava.class.path={compile_java(PARKED)}"]
-    with Workload(command, ready="waiting") as workload, pyunwind.attach(workload.pid) as process:
+    with embedder(libjvm(17)) as workload, pyunwind.attach(workload.pid) as process:
         assert process.stacks()[workload.pid].complete
         workload.send()
         workload.expect("ready")
@@ -115,7 +101,7 @@ def test_a_jvm_that_another_program_loads_after_we_attach():
 def test_a_jvm_in_its_own_pid_mount_and_user_namespaces():
     command = java_command(HERE.parent / "dump" / "States.java", 3, options=[*SMALL_AND_STEADY, "-XX:-UsePerfData"])
     with Workload(["unshare", "-rmpf", "--mount-proc", "--kill-child", *command]) as workload:
-        pid = int(task_files(workload.pid, "children")[workload.pid])
+        [pid] = children(workload.pid)
         wait_until(lambda: set(states(pid)) == {"S"})
         with pyunwind.attach(pid) as process:
             threads = process.dump()

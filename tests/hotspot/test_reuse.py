@@ -2,43 +2,22 @@
 
 import os
 import random
-import re
 import signal
 import subprocess
 import sys
 import time
 import zipfile
-from pathlib import Path
 
 import pytest
 
 import pyunwind
 from pyunwind._core import ffi, lib
 from pyunwind.recorder import Recorder
-from tests.capture.support import let_run, wait_until_sampling
-from tests.hotspot.test_dumps import parked
-from tests.support.build import java_command
-from tests.support.workloads import ROOT, Workload, pyunwind_command, run_pyunwind, wait_until
-
-VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
-
-
-def churning(version, *options):
-    quick = ["-Xbatch", "-Xmx16m", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=8m"]
-    return Workload(java_command(Path(__file__).with_name("Churn.java"), version=version, options=[*quick, *options]))
-
-
-def check_victims(collapsed):
-    """The classes seen, after checking each against its caller, its method's name and its neighbours."""
-    seen = set()
-    for line in collapsed.splitlines():
-        numbers = {int(number) for match in VICTIM.finditer(line) for number in match.groups() if number}
-        callers = {int(number) for number in re.findall(r"Churn\.caller(\d)", line)}
-        if numbers and not line.startswith("[incomplete"):
-            assert len(numbers) == 1, line
-            assert {number % 7 for number in numbers} == callers, line
-            seen |= numbers
-    return seen
+from tests.capture.support import wait_until_sampling
+from tests.hotspot.churn import check_victims, churning
+from tests.hotspot.programs import parked
+from tests.support.procfs import let_run
+from tests.support.workloads import ROOT, pyunwind_command, run_pyunwind, wait_until
 
 
 @pytest.mark.parametrize(("version", "redefine"), [(8, False), (17, False), (17, True), (25, False)])

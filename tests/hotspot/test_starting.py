@@ -8,20 +8,20 @@ import pytest
 
 import pyunwind
 from pyunwind.errors import RuntimeNotUnderstoodWarning
-from tests.hotspot.test_dumps import PARKED
-from tests.hotspot.test_hard_targets import HERE, copy_of_libjvm, libjvm
-from tests.support.build import compile_c, compile_java
-from tests.support.runtimes import jdk
-from tests.support.workloads import Workload
+from tests.hotspot.programs import (
+    HERE,
+    embedder,
+    libjvm,
+    libjvm_without_a_field,
+)
+from tests.support.build import compile_c
 
 
 @contextmanager
 def attached_while_loading(library):
     """Gives the process once its JVM runs. It was looked at in each stage before that."""
-    includes = [f"-I{jdk(17) / folder}" for folder in ("include", "include/linux")]
-    command = [compile_c(HERE / "embedder.c", *includes), library, f"-Djava.class.path={compile_java(PARKED)}"]
     environment = {**os.environ, "LD_AUDIT": str(compile_c(HERE / "pause_loading.c", "-shared", "-fPIC"))}
-    with Workload(command, ready="waiting", env=environment) as workload:
+    with embedder(library, env=environment) as workload:
         workload.send()
         workload.expect("mapped")
         with pyunwind.attach(workload.pid) as process:
@@ -42,8 +42,7 @@ def test_a_libjvm_that_is_not_relocated_yet_is_understood_later():
 
 
 def test_a_missing_field_that_shows_only_after_the_start_is_one_warning(tmp_path):
-    copy, _ = copy_of_libjvm(17, tmp_path)
-    copy.write_bytes(copy.read_bytes().replace(b"_scopes_pcs_offset\0", b"_scopes_new_offset\0"))
+    copy, _ = libjvm_without_a_field(tmp_path)
     with (
         pytest.warns(RuntimeNotUnderstoodWarning, match="nmethod::_scopes_pcs_offset") as seen,
         attached_while_loading(copy) as process,

@@ -13,11 +13,9 @@ from pyunwind._core.memory import Memory
 from pyunwind._core.samples import Sample, walk_samples
 from pyunwind.target.elf import memory_of
 from tests.fuzz.edits import EDGES, edit_bytes, place_in
-from tests.native.files import BASE, COMPILERS, FileTarget
-from tests.native.programs import program
+from tests.native.files import BASE, COMPILERS, SP, FileTarget
+from tests.native.programs import LIBRARY, NO_TABLES, program
 
-SP = 0x7FFE_0000_0000
-NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 BUILDS = [
     (arch, flags) for arch in COMPILERS for flags in [(), (*NO_TABLES, "-gdwarf-4", "-Wl,--hash-style=sysv"), ("-gz",)]
 ]
@@ -50,7 +48,7 @@ class Library(NamedTuple):
 @cache
 def library(number):
     arch, flags = BUILDS[number]
-    data = program("shapes", "-shared", "-fPIC", "-DAS_LIBRARY", *flags, compiler=COMPILERS[arch]).read_bytes()
+    data = program("shapes", *LIBRARY, *flags, compiler=COMPILERS[arch]).read_bytes()
     elf = ELFFile(io.BytesIO(data))
     parts = {each.name: [range(each["sh_offset"], each["sh_offset"] + each["sh_size"])] for each in elf.iter_sections()}
     parts["headers"] = [range(64), range(64, 64 + 56 * elf.num_segments()), range(elf["e_shoff"], len(data))]

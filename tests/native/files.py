@@ -9,6 +9,7 @@ from pyunwind.target.elf import memory_of
 from pyunwind.target.modules import Modules
 
 BASE = 0x7F00_0000_0000
+SP = 0x7FFE_0000_0000
 COMPILERS = {"x86_64": "gcc", "aarch64": "aarch64-linux-gnu-gcc"}
 
 
@@ -17,6 +18,11 @@ def addresses_in(path):
         return {
             symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
         }
+
+
+def make_huge(path):
+    with open(path, "wb") as file:
+        file.truncate(1 << 40)
 
 
 class FileTarget(Target):

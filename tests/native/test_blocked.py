@@ -5,6 +5,7 @@ import pytest
 import pyunwind
 from pyunwind._core import lib
 from pyunwind.target.elf import Elf, memory_of
+from tests.dump.programs import own_frames
 from tests.native.files import COMPILERS, addresses_in
 from tests.native.programs import await_sleep, program, waiting_stack
 from tests.support.workloads import Workload
@@ -17,15 +18,11 @@ CALLS = {
 }
 
 
-def own_frames(stack):
-    return [frame.name for frame in stack.frames if frame.module == "growing" and frame.name != "_start"]
-
-
 @pytest.mark.parametrize("way", CALLS)
 def test_another_record_of_the_function_is_not_taken_for_its_frame(way):
     with Workload([program("growing", "-Wl,-z,now"), way]) as workload:
         stack = waiting_stack(workload.pid)
-    assert own_frames(stack) == (CALLS[way] if stack.complete else CALLS[way][:1])
+    assert own_frames(stack, "growing") == (CALLS[way] if stack.complete else CALLS[way][:1])
     assert stack.complete or way != "direct"
 
 
@@ -34,7 +31,7 @@ def test_a_snapshot_keeps_what_the_search_of_the_file_found(tmp_path):
         await_sleep(workload.pid)
         process.save(tmp_path / "saved")
     [thread] = pyunwind.load(tmp_path / "saved").threads()
-    assert thread.replayed.complete and own_frames(thread.replayed) == CALLS["direct"]
+    assert thread.replayed.complete and own_frames(thread.replayed, "growing") == CALLS["direct"]
 
 
 @pytest.mark.parametrize("flags", [[], ["-fno-pie", "-no-pie"]], ids=["relocatable", "fixed"])

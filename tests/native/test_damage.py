@@ -17,7 +17,7 @@ def test_an_undamaged_library_is_walked_and_named(number):
 
 
 @pytest.mark.parametrize("use_damaged", [use_damaged_elf, use_damaged_cfi], ids=["elf", "cfi"])
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150)
 @given(choice=st.integers(0, 65535), edits=EDITS)
 def test_every_walk_ends_and_names_its_frames(use_damaged, choice, edits):
     stacks = use_damaged(choice, edits, PROBES)

@@ -9,7 +9,9 @@ import pytest
 from pyunwind.frames import Kind, Reason
 from pyunwind.target.live import LiveTarget
 from pyunwind.target.symbols.perf_map import PerfMap
+from tests.native.files import make_huge
 from tests.native.programs import holds_chain, names, program, waiting_stack
+from tests.support.procfs import children
 from tests.support.workloads import Workload
 
 
@@ -65,11 +67,6 @@ def test_a_perf_map_that_grows_or_is_rewritten_is_read_again():
     assert found == [["a", "", "b", ""], ["a", "", "bb", "c"], ["", "", "", "d"]]
 
 
-def make_huge(path):
-    with open(path, "wb") as file:
-        file.truncate(1 << 40)
-
-
 @pytest.mark.parametrize(
     "make",
     [os.mkfifo, make_huge, lambda path: path.symlink_to("/dev/zero"), lambda path: path.symlink_to(path)],
@@ -87,5 +84,5 @@ def test_the_perf_map_is_found_by_the_pid_and_the_tmp_that_the_process_sees(tmp_
     (tmp_path / "jit").chmod(0o755)
     with Workload(["unshare", "-rpf", "--kill-child", f"--root={tmp_path}", "/jit", "endless"]) as workload:
         (tmp_path / "tmp/perf-1.map").write_text(f"{workload.ready_line.split()[1]} 20 inside\n")
-        pid = int(Path(f"/proc/{workload.pid}/task/{workload.pid}/children").read_text())
+        [pid] = children(workload.pid)
         assert holds_chain(waiting_stack(pid), chain_through("inside"))

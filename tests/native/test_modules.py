@@ -9,8 +9,9 @@ import pytest
 import pyunwind
 from pyunwind.target import live
 from pyunwind.target.files import open_inside
+from tests.native.files import make_huge
 from tests.native.programs import await_sleep, holds_chain, names, plugin, program, waiting_stack
-from tests.native.test_generated import make_huge
+from tests.support.procfs import children, state_of
 from tests.support.workloads import Workload, wait_until
 
 
@@ -125,7 +126,7 @@ def test_a_container_with_another_libc_and_its_own_pids(tmp_path, either_privile
     shutil.copy(next(Path("/lib").glob("ld-musl-*")), tmp_path / "lib")
     shutil.copy(program("waiter", compiler="musl-gcc"), tmp_path)
     with Workload(["unshare", "-rmpf", "--kill-child", f"--root={tmp_path}", "/waiter"]) as workload:
-        pid = int(Path(f"/proc/{workload.pid}/task/{workload.pid}/children").read_text())
+        [pid] = children(workload.pid)
         stack = waiting_stack(pid)
         assert live.LiveTarget(pid).thread_ids() == {pid: 1}
     assert holds_chain(stack) and "read" in names(stack) and names(stack)[-1] == "_start"
@@ -141,7 +142,7 @@ def test_programs_of_every_linkage_reach_their_root(compiler, flag):
 
 def test_a_process_whose_first_thread_has_exited():
     with Workload([program("threaded"), "leave"]) as workload:
-        wait_until(lambda: ") Z" in Path(f"/proc/{workload.pid}/stat").read_text())
+        wait_until(lambda: state_of(workload.pid) == "Z")
         with pyunwind.attach(workload.pid) as process:
             [tid] = process.target.thread_ids().keys() - {workload.pid}
             assert holds_chain(waiting_stack(tid, process), ["in_thread"])

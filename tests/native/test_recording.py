@@ -2,16 +2,15 @@
 
 import pyunwind
 from tests.native.programs import plugin, program
+from tests.support.collapsed import Lines
 from tests.support.workloads import Workload, wait_until
 
 
-def test_samples_meet_the_library_that_was_loaded_when_they_were_taken(tmp_path):
+def test_samples_meet_the_library_that_was_loaded_when_they_were_taken():
     pairs = set()
 
     def has_seen_both(process):
-        process.record(duration=0.4, rate=1000).save(tmp_path / "out.collapsed")
-        for line in (tmp_path / "out.collapsed").read_text().splitlines():
-            names = line.rpartition(" ")[0].split(";")
+        for names, _ in Lines.of(process.record(duration=0.4, rate=1000)).stacks:
             pairs.update((names[at - 1], name) for at, name in enumerate(names) if name.startswith("under_"))
         return len(pairs) >= 2
 

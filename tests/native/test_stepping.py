@@ -2,10 +2,9 @@
 
 import pytest
 
-from tests.native.programs import program
+from tests.native.programs import NO_TABLES, program
 from tests.native.stepping import step_program
 
-NO_TABLES = ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables"]
 ALWAYS_SEEN = {"main", "on_inner_signal", "in_thread", "compare", "grows_and_realigns", "never_returns"}
 
 

@@ -13,14 +13,12 @@ from pyunwind._core.samples import Sample, walk_samples
 from pyunwind.frames import Reason
 from pyunwind.target.elf import Elf, memory_of
 from pyunwind.target.symbols.lines import Lines
-from tests.native.files import BASE, COMPILERS, FileTarget
-from tests.native.programs import program
+from tests.native.files import BASE, COMPILERS, SP, FileTarget
+from tests.native.programs import LIBRARY, NO_TABLES, program
 
-SP = 0x7FFE_0000_0000
 LARGEST_FRAME = 1 << 17
 SIGNATURE = 0x2A << 48
 GNU_ARGS_SIZE = 0x2E
-LIBRARY = ["-shared", "-fPIC", "-DAS_LIBRARY"]
 
 
 def rows_of(data, every=1):
@@ -106,7 +104,7 @@ def test_the_c_librarys_rows_agree_with_pyelftools(arch):
     "flags",
     [
         ["-Wl,--no-eh-frame-hdr"],
-        ["-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-Wa,--gdwarf-cie-version=4"],
+        [*NO_TABLES, "-Wa,--gdwarf-cie-version=4"],
     ],
     ids=["no_header", "debug_frame"],
 )

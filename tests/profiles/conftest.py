@@ -2,7 +2,8 @@ import shlex
 
 import pytest
 
-from tests.profiles.consumers import OFFLINE, program
+from tests.support.runtimes import installed
+from tests.support.workloads import OFFLINE
 
 
 @pytest.fixture(scope="package")
@@ -10,7 +11,7 @@ def browser(tmp_path_factory):
     from playwright.sync_api import sync_playwright
 
     launcher = tmp_path_factory.mktemp("browser") / "chromium"
-    launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*OFFLINE, program("chromium")])} "$@"\n')
+    launcher.write_text(f'#!/bin/sh\nexec {shlex.join([*OFFLINE, installed("chromium")])} "$@"\n')
     launcher.chmod(0o755)
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=launcher) as chromium:
         yield chromium

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 import time
@@ -11,13 +10,9 @@ from functools import cache
 
 from tests.profiles.model import totals
 from tests.support import runtimes
+from tests.support.workloads import OFFLINE
 
-OFFLINE = ["unshare", "--map-root-user", "--net"]
 NPM_PACKAGES = {"@firefox-devtools/profiler-cli": "0.10.0", "speedscope": "1.25.0"}
-
-
-def program(name):
-    return shutil.which(name) or runtimes.missing(name)
 
 
 @cache
@@ -25,7 +20,7 @@ def npm_package(name):
     prefix = runtimes.HOME / "npm" / f"{os.path.basename(name)}-{NPM_PACKAGES[name]}"
     if not (prefix / "node_modules" / name).exists():
         install = ["install", "--silent", "--ignore-scripts", "--prefix", prefix, f"{name}@{NPM_PACKAGES[name]}"]
-        subprocess.run([program("npm"), *install], check=True)
+        subprocess.run([runtimes.installed("npm"), *install], check=True)
     return prefix / "node_modules" / name
 
 
@@ -92,4 +87,6 @@ def pq(path):
 
 
 def pprof(*words):
-    return subprocess.run([program("go"), "tool", "pprof", *words], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        [runtimes.installed("go"), "tool", "pprof", *words], check=True, capture_output=True, text=True
+    ).stdout

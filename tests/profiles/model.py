@@ -4,7 +4,6 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from pyunwind import Kind, Profile
@@ -13,8 +12,6 @@ from pyunwind.tables import KINDS, Calls, Frames, Functions, Metadata, Samples, 
 GENERATED = "(generated code)"
 THREADS = [Thread(10, 10, "main"), Thread(10, 11, "worker"), Thread(20, 20, "child")]
 MS = 1_000_000
-
-seeded = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 class Call(NamedTuple):

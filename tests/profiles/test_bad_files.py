@@ -1,8 +1,5 @@
 import gzip
 import json
-import resource
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -12,10 +9,11 @@ from hypothesis import strategies as st
 from pyunwind import Profile
 from pyunwind.errors import FormatError
 from pyunwind.target.snapshot.container import MAGIC
-from tests.profiles.model import CALLS, Sample, build, seeded
+from tests.profiles.model import CALLS, Sample, build
+from tests.support.limits import MEMORY_BYTES
+from tests.support.workloads import run_pyunwind
 
 GOOD = Path(__file__).with_name("version-1-alloc.json").read_bytes()
-MEMORY_CAP = 400 << 20
 
 
 def refusal(path, content):
@@ -79,7 +77,7 @@ def places(node):
         yield from places(node[key])
 
 
-@settings(seeded, max_examples=400)
+@settings(max_examples=400)
 @given(st.data(), st.sampled_from([None, -2, 99, 2**31, 1e300, "text", [], [[0]], [0], {}]))
 def test_a_damaged_value_is_refused_or_harmless(tmp_path_factory, data, value):
     document, folder = json.loads(GOOD), tmp_path_factory.getbasetemp()
@@ -119,11 +117,5 @@ def bomb(path, start, filler):
 )
 def test_an_oversized_file_is_refused_under_a_memory_cap(tmp_path, make, cause):
     make(tmp_path / "in")
-    result = subprocess.run(
-        [sys.executable, "-m", "pyunwind", "report", tmp_path / "in"],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_AS, (MEMORY_CAP, MEMORY_CAP)),
-        capture_output=True,
-        text=True,
-    )
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
-    assert cause in result.stderr
+    done = run_pyunwind("report", tmp_path / "in", prefix=["prlimit", f"--as={MEMORY_BYTES}"], status=1)
+    assert cause in done.stderr and done.stderr.count("\n") == 1

@@ -1,12 +1,11 @@
 import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from pyunwind.cli import main
 from tests.profiles.model import CALLS, MS, Call, Sample, build, stack_of
+from tests.support.workloads import run_pyunwind
 
 LINES = "main;spin;task 6\nmain;spin 1\nmain;parse 3\n"
 
@@ -123,18 +122,14 @@ def test_saving_over_a_link_keeps_the_link_and_the_permissions(run):
     assert Path("private.collapsed").stat().st_mode & 0o777 == 0o600
 
 
-def report(*words, prefix=(), **options):
-    return subprocess.run(
-        [*prefix, sys.executable, "-m", "pyunwind", "report", *words], text=True, input=LINES, **options
-    )
-
-
 def test_a_write_that_fails_leaves_the_old_file_whole(tmp_path):
     (tmp_path / "out.html").write_text("old")
-    result = report("-", "-o", tmp_path / "out.html", prefix=["prlimit", "--fsize=2000"], capture_output=True)
-    assert (result.returncode, "File too large" in result.stderr) == (1, True)
+    limit = ["prlimit", "--fsize=2000"]
+    done = run_pyunwind("report", "-", "-o", tmp_path / "out.html", input=LINES, prefix=limit, status=1)
+    assert "File too large" in done.stderr
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
 def test_profiles_pass_through_pipes():
-    assert report("-", "--focus", "parse", "-o", "/dev/stdout", "-f", "raw", capture_output=True).stdout == "parse 3\n"
+    done = run_pyunwind("report", "-", "--focus", "parse", "-o", "/dev/stdout", "-f", "raw", input=LINES)
+    assert done.stdout == "parse 3\n"

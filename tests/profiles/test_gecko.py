@@ -8,8 +8,10 @@ from itertools import pairwise
 import pytest
 
 from pyunwind import Profile
-from tests.profiles.consumers import OFFLINE, pq, program
+from tests.profiles.consumers import pq
 from tests.profiles.model import GENERATED, paths, totals
+from tests.support.runtimes import installed
+from tests.support.workloads import OFFLINE
 
 # The regular expression runs as generated code that has no JS frame. Firefox spins nested event loops as it quits.
 PAGE = """<script>
@@ -34,7 +36,7 @@ def saved(tmp_path_factory):
         "MOZ_PROFILER_SHUTDOWN": str(folder / "gecko.json"),
     }
     options = ["--headless", "--profile", folder / "profile", "--screenshot", folder / "page.png"]
-    command = [*OFFLINE, program("firefox-esr"), *options, (folder / "page.html").as_uri()]
+    command = [*OFFLINE, installed("firefox-esr"), *options, (folder / "page.html").as_uri()]
     subprocess.run(command, env=environment, capture_output=True, check=True, timeout=300)
     return folder / "gecko.json"
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from pyunwind import Kind, Profile
 from pyunwind.tables import KINDS
 from tests.profiles import model
-from tests.profiles.model import CALLS, MS, Call, Sample, build, paths, seeded
+from tests.profiles.model import CALLS, MS, Call, Sample, build, paths
 
 calls = st.builds(
     Call,
@@ -65,7 +65,7 @@ def as_given(samples):
     )
 
 
-@settings(seeded, max_examples=80)
+@settings(max_examples=80)
 @given(varied_samples, st.sampled_from([".json", ".json.gz"]))
 def test_the_firefox_file_loses_nothing(samples, ending):
     profile = build(samples, "wall", rate=99.5, start_time=1.7e9, duration=2.5, command="app </b>", lost=3)
@@ -74,7 +74,7 @@ def test_the_firefox_file_loses_nothing(samples, ending):
     assert again.metadata == profile.metadata
 
 
-@settings(seeded, max_examples=80)
+@settings(max_examples=80)
 @given(model.cpu_samples, model.step_lists)
 def test_a_transformed_profile_keeps_its_tree_and_its_original_categories_in_a_file(samples, steps):
     steps = [step for step in steps if step != ("generated", "keep")]
@@ -85,7 +85,7 @@ def test_a_transformed_profile_keeps_its_tree_and_its_original_categories_in_a_f
     assert not rows or paths(reopened(profile, ".collapsed")) == model.expected_paths(rows)
 
 
-@settings(seeded, max_examples=80)
+@settings(max_examples=80)
 @given(model.allocation_rows, st.lists(model.filtering_steps, max_size=2))
 def test_a_filtered_allocation_profile_gives_every_summary_from_its_file(samples, steps):
     again = reopened(model.transformed(build(samples, "alloc"), steps).summary("freed"), ".json")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 
 from tests.profiles import model
-from tests.profiles.model import MS, Sample, build, paths, seeded, stack_of
+from tests.profiles.model import MS, Sample, build, paths, stack_of
 
 SUMMARIES = ["allocated", "retained", "freed", "free-sites"]
 
@@ -15,7 +15,7 @@ def by_site(profile):
     return {row.name: row.self for row in profile.functions()}
 
 
-@settings(seeded, max_examples=200)
+@settings(max_examples=200)
 @given(model.allocation_rows, model.step_lists)
 def test_every_summary_agrees_with_a_naive_replay_under_any_range_and_transform(samples, steps):
     raw = build(samples, "alloc")

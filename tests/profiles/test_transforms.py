@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from pyunwind import Error, Kind
 from pyunwind.errors import UsageError
 from tests.profiles import model
-from tests.profiles.model import CALLS, Call, Sample, build, paths, seeded, stack_of
+from tests.profiles.model import CALLS, Call, Sample, build, paths, stack_of
 
 
 def of_lines(*lines):
@@ -15,7 +15,7 @@ def lines(profile):
     return {";".join(path): weight for path, weight in paths(profile).items()}
 
 
-@settings(seeded, max_examples=300)
+@settings(max_examples=300)
 @given(model.cpu_samples, model.step_lists)
 def test_any_chain_of_transforms_agrees_with_a_loop_over_the_samples(samples, steps):
     profile, rows = model.transformed(build(samples), steps), model.expected(samples, steps)
@@ -27,7 +27,7 @@ def test_any_chain_of_transforms_agrees_with_a_loop_over_the_samples(samples, st
     assert {f.name: f.total for f in functions} == model.totals((f, w) for n, _, w in rows.values() for f in set(n))
 
 
-@settings(seeded, max_examples=120)
+@settings(max_examples=120)
 @given(model.cpu_samples, model.conserving_steps)
 def test_reshaping_conserves_weight_and_categories(samples, step):
     before = build(samples)

@@ -6,8 +6,8 @@ import subprocess
 from itertools import pairwise
 from pathlib import Path
 
-from tests.profiles.consumers import OFFLINE, program
-from tests.support.workloads import Workload
+from tests.support.runtimes import installed
+from tests.support.workloads import OFFLINE, Workload
 
 PAGE = """<script>
 function innermost() {
@@ -30,7 +30,9 @@ def firefox(folder, preferences=None, environment=None):
     (folder / "profile" / "user.js").write_text("\n".join(lines))
     options = ["--headless", "--profile", folder / "profile", (folder / "page.html").as_uri()]
     environment = {"PATH": os.environ["PATH"], "HOME": str(folder), **(environment or {})}
-    with Workload([*OFFLINE, program("firefox-esr"), *options], env=environment, stderr=subprocess.DEVNULL) as browser:
+    with Workload(
+        [*OFFLINE, installed("firefox-esr"), *options], env=environment, stderr=subprocess.DEVNULL
+    ) as browser:
         yield browser
 
 

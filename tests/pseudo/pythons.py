@@ -1,7 +1,6 @@
 """The Python programs, and what must hold of their stacks."""
 
 import json
-import tempfile
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -58,14 +57,6 @@ def wrong_in_busy(frames):
         if line and name not in next(text for text in busy_lines()[line - 1 :: -1] if "def " in text):
             return f"line {line} is not in {name}"
     return None
-
-
-def weighted(profile):
-    """Each collapsed stack, oldest frame first, with its weight."""
-    with tempfile.TemporaryDirectory() as folder:
-        profile.save(path := Path(folder) / "profile.collapsed")
-        lines = [line.rpartition(" ") for line in path.read_text().splitlines()]
-    return [(stack.split(";"), float(weight)) for stack, _, weight in lines]
 
 
 def settled_dump(process):

@@ -4,7 +4,7 @@ import pytest
 
 import pyunwind
 from tests.pseudo.programs import HEADER, check_nested, labelled, own_frames
-from tests.pseudo.pythons import weighted
+from tests.support.collapsed import Lines
 from tests.support.workloads import Workload, run_pyunwind, wait_until
 
 BUILDS = {
@@ -29,7 +29,7 @@ def names(stack):
 def own_stacks(profile):
     """Without the frames of libc and of the kernel's interrupts."""
     own = {"leaf", "spinning", "phases", "a", "b", "inside_a", "inside_b", "outside"}
-    return [tuple(name for name in stack if name in own) for stack, _ in weighted(profile)]
+    return [tuple(name for name in stack if name in own) for stack, _ in Lines.of(profile).stacks]
 
 
 @pytest.mark.parametrize("build", BUILDS)

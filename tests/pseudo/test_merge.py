@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from pyunwind import Frame, merge_stacks
 from pyunwind.errors import UsageError
 
-seeded = settings(derandomize=True, deadline=None, max_examples=150, database=None)
 # Few distinct values, so that every kind of tie is common.
 addresses = st.lists(st.integers(1, 12) | st.integers(1, 2**63), max_size=12)
 
@@ -36,7 +35,7 @@ def threads(draw):
     return native, js, labels, belongs
 
 
-@seeded
+@settings(max_examples=150)
 @given(threads())
 def test_the_result_is_ordered_by_address_and_each_stack_keeps_its_order(thread):
     native, js, labels, belongs = thread
@@ -46,7 +45,7 @@ def test_the_result_is_ordered_by_address_and_each_stack_keeps_its_order(thread)
         assert [name for name in merged if name in stack] == [name for name in stack if name in merged]
 
 
-@seeded
+@settings(max_examples=150)
 @given(threads())
 def test_only_replaced_and_moved_frames_are_lost_and_none_is_doubled(thread):
     native, js, labels, belongs = thread
@@ -55,14 +54,14 @@ def test_only_replaced_and_moved_frames_are_lost_and_none_is_doubled(thread):
     assert sorted(names(merge_stacks(native, js, labels))) == sorted(expected)
 
 
-@seeded
+@settings(max_examples=150)
 @given(addresses)
 def test_a_stack_alone_comes_back_whole(sps):
     stack = frames("f", *sorted(sps))
     assert merge_stacks(stack, [], []) == merge_stacks([], stack, []) == merge_stacks([], [], stack[::-1]) == stack
 
 
-@seeded
+@settings(max_examples=150)
 @given(addresses.filter(lambda sps: sps != sorted(sps)), st.sampled_from(["native", "js", "labels"]))
 def test_input_out_of_order_is_refused_by_name(sps, which):
     stack = frames("f", *(sps[::-1] if which == "labels" else sps))

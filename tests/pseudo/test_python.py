@@ -11,21 +11,14 @@ import pytest
 
 import pyunwind
 from pyunwind.errors import RuntimeNotUnderstoodWarning
-from tests.profiles.consumers import program
 from tests.pseudo import programs, stepping
-from tests.pseudo.pythons import (
-    VERSIONS,
-    check_parked,
-    own_account,
-    python,
-    python_frames,
-    settled_dump,
-    start,
-    weighted,
-)
+from tests.pseudo.pythons import VERSIONS, check_parked, own_account, python, python_frames, settled_dump, start
 from tests.pseudo.workloads.busy import CALLERS
 from tests.support.build import compile_c
-from tests.support.workloads import run_pyunwind, wait_until
+from tests.support.collapsed import Lines
+from tests.support.procfs import children
+from tests.support.runtimes import installed
+from tests.support.workloads import Workload, run_pyunwind, wait_until
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork"]
 every_version = pytest.mark.parametrize("version", VERSIONS)
@@ -33,8 +26,7 @@ every_grouping = pytest.mark.parametrize("version", ["3.10", "3.11", "3.14"])
 
 
 def last_descendant(pid):
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    return last_descendant(int(children[0])) if children else pid
+    return next(map(last_descendant, children(pid)), pid)
 
 
 def stacks_of(dump):
@@ -46,7 +38,7 @@ def record_at_least(process, samples, within=None, **options):
     stacks = []
 
     def are_enough():
-        stacks.extend(weighted(process.record(0.3, 1000, **options)))
+        stacks.extend(Lines.of(process.record(0.3, 1000, **options)).stacks)
         return total((stack, weight) for stack, weight in stacks if not within or within in stack) >= samples
 
     wait_until(are_enough)
@@ -66,7 +58,7 @@ def test_a_dump_agrees_with_python_and_with_py_spy(version):
     spy = Path(sys.executable).with_name("py-spy")
     with start(python(version), "parked.py") as workload, pyunwind.attach(workload.pid) as process:
         dump = settled_dump(process)
-        command = [spy if spy.exists() else program("py-spy"), "dump", "--json", "--pid", str(workload.pid)]
+        command = [spy if spy.exists() else installed("py-spy"), "dump", "--json", "--pid", str(workload.pid)]
         spied = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     check_parked(workload, stacks_of(dump))
     ours = {thread.name: python_frames(stack) for thread, stack in dump}
@@ -79,7 +71,7 @@ def test_a_dump_agrees_with_python_and_with_py_spy(version):
 
 
 def test_an_interpreter_in_libpython_or_the_systems_own_is_read_too():
-    for interpreter in {sys.executable, program("/usr/bin/python3")}:
+    for interpreter in {sys.executable, installed("/usr/bin/python3")}:
         with start(interpreter, "parked.py") as workload, pyunwind.attach(workload.pid) as process:
             check_parked(workload, stacks_of(settled_dump(process)))
 
@@ -162,7 +154,7 @@ def test_a_command_is_recorded_from_its_start(tmp_path):
 
 def test_an_older_python_says_so_once_and_gives_native_frames():
     script = "import sys; print('ready', flush=True); sys.stdin.read()"
-    with programs.Workload([python("3.9"), "-c", script]) as workload:
+    with Workload([python("3.9"), "-c", script]) as workload:
         done = run_pyunwind("dump", workload.pid)
     assert done.stderr.count("Python 3.9 or older is not understood") == 1
     assert "_PyEval_EvalFrameDefault" in done.stdout
@@ -175,9 +167,7 @@ def test_python_and_java_calling_each_other_are_one_stack():
 
 
 def test_a_version_that_could_not_be_read_at_first_is_refused_aloud():
-    with programs.Workload(
-        [compile_c(Path(__file__).parent / "workloads" / "late_version.c", "-rdynamic")]
-    ) as workload:
+    with Workload([compile_c(Path(__file__).parent / "workloads" / "late_version.c", "-rdynamic")]) as workload:
         process = pyunwind.attach(workload.pid)
         workload.send()
         workload.read_line()

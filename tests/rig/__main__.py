@@ -1,12 +1,10 @@
 import argparse
-import fcntl
 import re
 import shlex
 import sys
-from contextlib import contextmanager
 
 from tests.rig import cross, guest, image
-from tests.support.runtimes import JDKS
+from tests.support.runtimes import JDKS, locked
 
 
 def whole_proof(steps):
@@ -18,14 +16,6 @@ def whole_proof(steps):
     ]
     commands.append(f"{stepping} 25 -- -XX:UseBranchProtection=pac-ret")
     return "".join(f"echo '== {command}'; {command} || status=1\n" for command in commands) + "exit ${status:-0}"
-
-
-@contextmanager
-def locked(path):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with open(path, "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def main():

@@ -20,7 +20,6 @@ from tests.support.limits import run_capped
 from tests.support.workloads import PATIENCE_SECONDS
 
 GOOD = (FOLDER / "x86_64" / "native-threads.snapshot").read_bytes()
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
 scripts = st.builds(
     lambda choice, edits: struct.pack("<H", choice) + b"".join(edits),
     st.integers(0, 2**16 - 1),
@@ -32,7 +31,7 @@ scripts = st.builds(
 @pytest.mark.parametrize(
     "target", [snapshot, memory, scopes, stack], ids=lambda target: target.__name__.rpartition(".")[2]
 )
-@seeded
+@settings(max_examples=60)
 @given(scripts)
 def test_corruption_never_crashes_or_hangs(target, script):
     faulthandler.dump_traceback_later(PATIENCE_SECONDS, exit=True, file=sys.__stderr__)
@@ -50,7 +49,7 @@ def test_the_scopes_target_decodes_inlined_frames_of_every_jvm():
         assert any(frame.kind == "inlined" for stack in stacks for frame in stack.frames)
 
 
-@seeded
+@settings(max_examples=60)
 @given(st.integers(len(MAGIC), len(GOOD) - 1), st.integers(1, 255))
 def test_no_changed_byte_goes_unnoticed(at, flip):
     with pytest.raises(FormatError):

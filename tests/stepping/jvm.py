@@ -1,6 +1,5 @@
 """Builds the Java workloads, and starts a JVM with its main thread under ptrace."""
 
-import fcntl
 import hashlib
 import os
 import platform
@@ -17,13 +16,14 @@ from tests.stepping.compilations import Compilations
 from tests.stepping.judge import Judge
 from tests.stepping.stepper import Stepper
 from tests.stepping.tracee import Exited, Tracee
-from tests.support.build import compile_c
+from tests.support.build import compile_c, jni_headers
 from tests.support.bytecode import CallGraph, disassemble
-from tests.support.runtimes import jdk
+from tests.support.runtimes import jdk, locked
+from tests.support.workloads import ROOT
 
 SOURCES = Path(__file__).parent / "java"
 JAVAC_INPUT = [SOURCES / f"{name}.java" for name in ("Driver", "Natives", "Faults", "Intrinsics", "Linkage")]
-BUILT = Path(__file__).parents[2] / "build" / "stepping"
+BUILT = ROOT / "build" / "stepping"
 
 
 def huge_frame_source(count=540):
@@ -37,10 +37,6 @@ def huge_frame_source(count=540):
     }}"""
 
 
-def jni_headers(version):
-    return [f"-I{jdk(version) / name}" for name in ("include", "include/linux")]
-
-
 def built(version, arch, compiler="gcc"):
     """The folder with the workloads' classes, their listing, and their JNI library for an architecture."""
     sources = [*SOURCES.glob("*.java")]
@@ -48,8 +44,7 @@ def built(version, arch, compiler="gcc"):
     digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted([*sources, SOURCES / "natives.c"])))
     folder = BUILT / f"jdk{version}-{digest.hexdigest()[:12]}"
     (folder / arch).mkdir(parents=True, exist_ok=True)
-    with open(folder / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(folder / "lock"):
         if not (folder / "listing").exists():
             exports = ["--add-exports=java.base/jdk.internal.vm=ALL-UNNAMED"] * (version >= 21)
             javac = [jdk(version) / "bin/javac", "-J-XX:TieredStopAtLevel=1", "-g", "-nowarn", *exports]

@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.support.runtimes import jdk, missing
+from tests.support.runtimes import installed, jdk
 from tests.support.workloads import ROOT
 
 CACHE = ROOT / "build" / "workloads"
@@ -15,8 +15,7 @@ CACHE = ROOT / "build" / "workloads"
 def built(sources, command_for):
     """The folder that `command_for(folder)` has filled. Headers beside the sources count as part of them."""
     command = [str(word) for word in command_for(Path())]
-    if not shutil.which(command[0]):
-        missing(command[0])
+    installed(command[0])
     inputs = [*sources, *sorted({header for source in sources for header in source.parent.glob("*.h")})]
     digest = hashlib.sha256(repr((command, [path.read_bytes() for path in inputs])).encode()).hexdigest()
     folder = CACHE / f"{sources[0].stem}-{digest[:12]}"
@@ -39,6 +38,10 @@ def compile_c(source, *flags, compiler="gcc", name=None):
     name = name or source.stem
     common = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE"]
     return built([source], lambda folder: [compiler, *common, source, "-o", folder / name, *flags]) / name
+
+
+def jni_headers(version):
+    return [f"-I{jdk(version) / name}" for name in ("include", "include/linux")]
 
 
 def compile_java(*sources, version=8):

@@ -4,12 +4,14 @@ import fcntl
 import os
 import shutil
 import subprocess
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import pytest
 
 JDKS = (8, 11, 17, 21, 25)
+NODES = (20, 22, 24, 26)
 HOME = Path(os.environ.get("PYUNWIND_RUNTIMES", Path.home() / ".cache" / "pyunwind" / "runtimes"))
 
 
@@ -17,12 +19,22 @@ def missing(what):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{what} is not installed")
 
 
+def installed(program):
+    return shutil.which(program) or missing(program)
+
+
+@contextmanager
+def locked(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 def fetched(name, package):
     """The folder of a conda-forge package."""
     prefix = HOME / name
-    HOME.mkdir(parents=True, exist_ok=True)
-    with open(HOME / f"{name}.lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(HOME / f"{name}.lock"):
         if not (prefix / "bin").exists():
             if not shutil.which("micromamba"):
                 missing(f"micromamba, which fetches {package},")
@@ -38,9 +50,6 @@ def jdk(version):
             return system
     prefix = fetched(f"jdk{version}", f"openjdk={version}")
     return (prefix / "bin" / "java").resolve().parent.parent
-
-
-NODES = (20, 22, 24, 26)
 
 
 @cache

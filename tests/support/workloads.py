@@ -10,6 +10,8 @@ import time
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+OFFLINE = ["unshare", "--map-root-user", "--net"]
+"""Before a command, gives it an empty network."""
 PATIENCE_SECONDS = 120
 """Only a failing test waits this long, so it can allow for a loaded machine."""
 
@@ -84,10 +86,10 @@ def pyunwind_command(*words):
     return [sys.executable, "-m", "pyunwind", *map(str, words)]
 
 
-def run_pyunwind(*words, status=0, **options):
+def run_pyunwind(*words, status=0, prefix=(), **options):
     """Run the command line, check its exit status, and return the finished process with its output as text."""
     options = {"capture_output": True, "text": True, "timeout": PATIENCE_SECONDS, "cwd": ROOT, **options}
-    done = subprocess.run(pyunwind_command(*words), **options)
+    done = subprocess.run([*prefix, *pyunwind_command(*words)], **options)
     assert done.returncode == status, done.stderr
     assert "Traceback" not in (done.stderr or "")
     return done

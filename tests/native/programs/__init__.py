@@ -4,11 +4,14 @@ from pathlib import Path
 
 import pyunwind
 from tests.support.build import compile_c
+from tests.support.procfs import state_of
 from tests.support.workloads import wait_until
 
 FOLDER = Path(__file__).parent
 CHAIN = ["inner", "middle", "outer", "main"]
 """Of waiter.c."""
+LIBRARY = ("-shared", "-fPIC", "-DAS_LIBRARY")
+NO_TABLES = ("-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
 
 
 def program(stem, *flags, **options):
@@ -22,7 +25,7 @@ def plugin(function, size, *flags):
 
 
 def await_sleep(pid):
-    wait_until(lambda: Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("S"))
+    wait_until(lambda: state_of(pid) == "S")
 
 
 def waiting_stack(pid, process=None):

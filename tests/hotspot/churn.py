@@ -1,0 +1,27 @@
+"""A JVM that loads and unloads classes without end, and what must hold of its stacks."""
+
+import re
+from pathlib import Path
+
+from tests.support.build import java_command
+from tests.support.workloads import Workload
+
+VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
+
+
+def churning(version, *options):
+    quick = ["-Xbatch", "-Xmx16m", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=8m"]
+    return Workload(java_command(Path(__file__).with_name("Churn.java"), version=version, options=[*quick, *options]))
+
+
+def check_victims(collapsed):
+    """The classes seen, after checking each against its caller, its method's name and its neighbours."""
+    seen = set()
+    for line in collapsed.splitlines():
+        numbers = {int(number) for match in VICTIM.finditer(line) for number in match.groups() if number}
+        callers = {int(number) for number in re.findall(r"Churn\.caller(\d)", line)}
+        if numbers and not line.startswith("[incomplete"):
+            assert len(numbers) == 1, line
+            assert {number % 7 for number in numbers} == callers, line
+            seen |= numbers
+    return seen
