@@ -1,6 +1,5 @@
 """Records a live process into profiles."""
 
-import gc
 import math
 import os
 import resource
@@ -152,8 +151,6 @@ class Recorder:
             self.programs.names.forget_runs()
         lib.pu_recorder_renew(self._recorder, forgets_names)
         self._holds_dead_names = not forgets_names
-        # A walker and its resolvers' Python halves refer to each other, and the collector cannot see their size.
-        gc.collect()
 
     def _forget_the_dead(self) -> None:
         """Once their samples have been taken."""

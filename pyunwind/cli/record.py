@@ -1,7 +1,6 @@
 """`pyunwind record`: sample a process and save a profile."""
 
 import argparse
-import gc
 import itertools
 import math
 import os
@@ -111,8 +110,6 @@ def show(progress: str) -> None:
 def make_room(recorder: AnyRecorder) -> None:
     """Walking takes as much memory as saving does, so the one is given back before the other begins."""
     recorder.close()
-    # A walker and its resolvers' Python halves refer to each other.
-    gc.collect()
     lib.pu_return_free_memory()
 
 
@@ -149,8 +146,6 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.interval is not None and arguments.event != "alloc":
         raise UsageError("--interval is the distance in bytes for -e alloc; set how often to sample with -r HZ")
     check_outputs(arguments)
-    # All that exists by now stays, so the collection in `make_room` need not look at it.
-    gc.freeze()
     with sampling(arguments) as recorder:
         started = time.monotonic()
         while True:

@@ -1,6 +1,7 @@
 """Finds the runtimes in a target and ties them to one walker."""
 
 import warnings
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -36,6 +37,12 @@ def _warn(error: UnsupportedError) -> None:
     warnings.warn(str(error), RuntimeNotUnderstoodWarning, stacklevel=3)
 
 
+def _while_alive(method: Callable[[], None]) -> Callable[[], None]:
+    """For what an object owns to call it back without keeping it."""
+    reference = weakref.WeakMethod(method)
+    return lambda: alive() if (alive := reference()) else None
+
+
 class Unwinder:
     """One address space: its modules, its runtimes and their walker."""
 
@@ -44,7 +51,7 @@ class Unwinder:
         self.walker = Walker(target.arch, target.memory, target.code_mask, names)
         self.runtimes: list[Runtime] = []
         self._unseen = list(RUNTIMES)
-        self.modules = Modules(target, self.walker, on_change=self.refresh)
+        self.modules = Modules(target, self.walker, on_change=_while_alive(self.refresh))
         self.refresh()
 
     def refresh(self) -> None:

@@ -1,5 +1,6 @@
 """The Python half of a runtime: it describes the target's layout to a C resolver."""
 
+import weakref
 from typing import NamedTuple
 
 from pyunwind._core.walker import Walker
@@ -27,7 +28,8 @@ class Runtime:
     def __init__(self, target: Target, module: Module, walker: Walker) -> None:
         self.target = target
         self.module = module
-        self.walker = walker
+        self.walker: Walker = weakref.proxy(walker)
+        """It owns the runtime, and a cycle would keep its large C tables until the next garbage collection."""
 
     def see_modules(self, modules: Modules) -> None:
         """For a runtime that needs more than its own module. Called once it is made, and before each `refresh`."""

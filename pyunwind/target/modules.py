@@ -1,5 +1,6 @@
 """The code in a target: keeps the native resolver in step with the mappings, and answers its questions."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from types import TracebackType
 from typing import Any
@@ -51,7 +52,7 @@ class Modules:
         self._generated: Spans = []
         self._exporters: dict[str, Module | None] = {}
         self.namer_error: BaseException | None = None
-        self._handle = ffi.new_handle(self)
+        self._handle = ffi.new_handle(weakref.proxy(self))
         self._resolver = lib.pu_native_create(lib.pu_python_namer, self._handle)
         self._perf_map = PerfMap()
         walker.add_resolver(self._resolver, self._serve)

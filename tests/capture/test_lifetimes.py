@@ -5,12 +5,14 @@ import os
 import random
 import signal
 import time
+import weakref
 
 import pytest
 
 import pyunwind
 from pyunwind.errors import NoSuchProcessError
 from tests.capture.support import PROGRAMS, record, shares, wait_until_sampling
+from tests.hotspot.programs import parked
 from tests.support.build import compile_c, java_command
 from tests.support.collapsed import Lines
 from tests.support.procfs import children, let_run
@@ -129,3 +131,17 @@ def test_samples_lost_while_we_are_stopped_are_counted(tmp_path):
             os.kill(recorder.pid, signal.SIGCONT)
             lost = int(recorder.expect('  "lost"').split()[1].rstrip(","))
     assert lost > 0 and lost + Lines(tmp_path / "out.collapsed").total >= 1900
+
+
+def test_a_dropped_process_frees_its_walker_without_a_garbage_collection():
+    with parked(17, threads=1) as target:
+        gc.disable()
+        try:
+            with pyunwind.attach(target.pid) as process:
+                assert process.dump()
+                parts = [process.unwinder.walker, *process.unwinder.runtimes, *process.unwinder.modules]
+            parts = list(map(weakref.ref, parts))
+            del process
+            assert [part() for part in parts if part()] == []
+        finally:
+            gc.enable()

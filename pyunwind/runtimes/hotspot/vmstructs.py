@@ -1,8 +1,9 @@
 """The tables in which HotSpot describes its own structs, for debuggers."""
 
 import struct
+import weakref
 from collections.abc import Iterator
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import NamedTuple
 
 from pyunwind._core.memory import Memory
@@ -54,7 +55,9 @@ class VMStructs:
         self.memory = memory
         self._module = module
         self._texts = Texts(memory)
-        self.type_of, self.width = cache(self._type_of), cache(self._width)
+        # Bound methods would make a cycle, which keeps the module and its symbols until the next garbage collection.
+        this = weakref.proxy(self)
+        self.type_of, self.width = cache(partial(VMStructs._type_of, this)), cache(partial(VMStructs._width, this))
         text = self._texts.at
         columns = {"TypeName": "Q", "FieldName": "Q", "TypeString": "Q", "IsStatic": "i", "Offset": "Q", "Address": "Q"}
         self._members = {
