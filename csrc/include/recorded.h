@@ -29,6 +29,17 @@ const pu_page *pu_journal_pages(const pu_memory *journal, size_t *count);
 /* Forgets every page, for when the source has changed. */
 void pu_journal_clear(pu_memory *journal);
 
+/* Tells in one pass which of many texts some bytes may hold, going by how the texts start. */
+typedef struct pu_sieve pu_sieve;
+enum { PU_SIEVE_BYTES = 4 };
+
+/* `starts` holds the first PU_SIEVE_BYTES of each text, one after another. */
+pu_sieve *pu_sieve_create(const char *starts, size_t count);
+void pu_sieve_destroy(pu_sieve *sieve);
+
+/* Sets the place in `seen` of each text whose start occurs. All places must be false before. */
+void pu_sieve_scan(const pu_sieve *sieve, const char *bytes, size_t size, bool *seen);
+
 /* A range of addresses whose bytes lie in another memory. */
 typedef struct {
     uint64_t address, size;

@@ -1,12 +1,15 @@
 import json
 import shutil
 import stat
+import sys
 
 import pytest
 
 import pyunwind
 from pyunwind.errors import UsageError
 from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
+from pyunwind.target.live import LiveTarget
+from pyunwind.target.snapshot.redaction import Redactor
 from tests.dump.programs import (
     chain_program,
     check_chain,
@@ -81,3 +84,13 @@ def test_one_file_holds_a_thread_at_many_moments(tmp_path):
 def test_an_unwritable_path_is_refused_before_anything_is_read(tmp_path):
     done = run_pyunwind("dump", 2**22 + 1, "--save", tmp_path / "absent" / "x.snapshot", status=1)
     assert "create its directory" in done.stderr
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_values_that_start_alike_are_zeroed_up_to_the_last_byte_of_a_copy(encoding):
+    values = ["token-one-1", "token-two-22", "日本語", "another secret"]
+    environment = {f"V{number}": value for number, value in enumerate(values)}
+    with Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env=environment) as workload:
+        redactor = Redactor(LiveTarget(workload.pid))
+    for copy in (value.encode(encoding) for value in values):
+        assert redactor.redact(0, copy + b"token-kept" + copy) == bytes(len(copy)) + b"token-kept" + bytes(len(copy))

@@ -15,7 +15,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.raw: list[bytes | memoryview] = []
-        self._frames: dict[Frame, int] = {}
+        self._frames: dict[tuple[Any, ...], int] = {}
 
     def snapshot(self, snapshot: Snapshot) -> dict[str, Any]:
         return {
@@ -24,7 +24,7 @@ class Encoder:
             "code_mask": snapshot.code_mask,
             "files": [{**key._asdict(), "pages": self._runs(runs)} for key, runs in snapshot.files.items()],
             "moments": [self._moment(moment) for moment in snapshot.moments],
-            "frames": [frame._asdict() for frame in self._frames],
+            "frames": [dict(zip(Frame._fields, row, strict=True)) for row in self._frames],
         }
 
     def _bytes(self, data: bytes | memoryview) -> int:
@@ -60,5 +60,6 @@ class Encoder:
 
     def _frame(self, frame: Frame) -> bytes:
         # A label has no pc: its row keeps the None, where other rows have 0.
-        row = frame._replace(pc=frame.pc and 0, sp=frame.sp and 0)
-        return FRAME.pack(self._frames.setdefault(row, len(self._frames)), frame.pc or 0, frame.sp or 0)
+        name, kind, language, category, module, file, line, pc, sp, approximate = frame
+        row = name, kind, language, category, module, file, line, pc and 0, sp and 0, approximate
+        return FRAME.pack(self._frames.setdefault(row, len(self._frames)), pc or 0, sp or 0)
