@@ -6,6 +6,7 @@ from operator import index
 from typing import Any, TypeVar
 
 from pyunwind._core import ffi, lib
+from pyunwind._core.bulk import no_collections
 from pyunwind.errors import UsageError
 from pyunwind.frames import Frame, Kind
 
@@ -32,8 +33,9 @@ def merge_stacks(
     - A label and a JS frame at one address both stay, and the label is the older.
     - Frames of one stack that share an address, such as a group of inlined frames, keep their order.
     """
-    native, js, labels = list(native), list(js), list(labels)
-    frames = native + js + labels
+    # Each pass over a long stack fetches all its frames from memory again, so lists are not copied.
+    native, js, labels = (stack if type(stack) is list else list(stack) for stack in (native, js, labels))
+    frames = [*native, *js, *labels]
     first_label = len(native) + len(js)
     addresses = _frame_addresses(native, "native") + _frame_addresses(js, "js") + _label_addresses(labels)
     buffer = ffi.from_buffer("uint64_t[]", addresses)
@@ -42,13 +44,18 @@ def merge_stacks(
     if misplaced >= 0:
         raise _disorder(misplaced, addresses[misplaced] - _BIAS, len(native), first_label)
     inheriting = [at for at, address in enumerate(addresses[first_label:], first_label) if not address]
-    order = ffi.new("uint32_t[]", len(frames))
-    count = lib.pu_merge(stacks, order)
-    for at in inheriting:
-        frame: Any = frames[at]
+    order = array("I", [0]) * len(frames)
+    count = lib.pu_merge(stacks, ffi.from_buffer("uint32_t[]", order))
+    with no_collections():
+        _fill_in_addresses(frames, addresses, inheriting)
+        return [frames[at] for at in order[:count]]
+
+
+def _fill_in_addresses(frames: list[Any], addresses: "array[int]", places: list[int]) -> None:
+    for at in places:
+        frame = frames[at]
         if type(frame) is Frame and addresses[at] != _NO_ADDRESS:
-            frames[at] = tuple.__new__(Frame, (*frame[:-2], addresses[at] - _BIAS, frame[-1]))  # type: ignore[assignment]
-    return [frames[at] for at in ffi.unpack(order, count)]
+            frames[at] = tuple.__new__(Frame, (*frame[:-2], addresses[at] - _BIAS, frame[-1]))
 
 
 def _field(frame: Any, name: str) -> Any:

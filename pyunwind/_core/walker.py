@@ -6,6 +6,7 @@ from typing import Any
 
 from pyunwind._core import ffi, lib
 from pyunwind._core.arch import Arch
+from pyunwind._core.bulk import no_collections
 from pyunwind._core.memory import Memory
 from pyunwind._core.names import FrameHead, Names
 from pyunwind.frames import Frame, Reason, Stack
@@ -55,7 +56,8 @@ class Walker:
 
     def walk(self, samples: Any, count: int) -> list[Stack]:
         batch = self.walk_batch(samples, count)
-        return [self.plain_stack(batch.stacks[index]) for index in range(count)]
+        with no_collections():
+            return [self.plain_stack(batch.stacks[index]) for index in range(count)]
 
     def site_frames(self, site: int) -> list[tuple[FrameHead, bool]]:
         frames = self._sites.get(site)
@@ -75,9 +77,9 @@ class Walker:
         return Stack(self._frames(words[:3]) + self._last_callers[1], REASONS[stack.reason])
 
     def _frames(self, entries: list[int]) -> list[Frame]:
-        words = iter(entries)
+        words, known, new = iter(entries), self._sites.get, tuple.__new__
         return [
-            tuple.__new__(Frame, (*head, pc, sp, approximate))
+            new(Frame, head + (pc, sp, approximate))  # noqa: RUF005 (unpacking would build a list first)
             for pc, sp, site in zip(words, words, words, strict=True)
-            for head, approximate in self.site_frames(site & 0xFFFFFFFF)
+            for head, approximate in known(site & 0xFFFFFFFF) or self.site_frames(site & 0xFFFFFFFF)
         ]

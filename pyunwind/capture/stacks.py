@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from pyunwind._core import ffi, lib
+from pyunwind._core.bulk import no_collections
 from pyunwind._core.samples import Sample
 from pyunwind._core.walker import Walker
 from pyunwind.errors import NoSuchProcessError
@@ -90,11 +91,12 @@ class Capturer:
         copied = [thread for thread in threads if thread.is_copied]
         samples = ffi.new("pu_sample[]", [thread.pointer.sample for thread in copied])
         stacks, again = self.walker.walk_batch(samples, len(copied)).stacks, []
-        for index, thread in enumerate(copied):
-            if may_copy_again and thread.deserves_another_copy(stacks[index].reason):
-                again.append(thread)
-            else:
-                thread.stack = self.walker.plain_stack(stacks[index])
+        with no_collections():
+            for index, thread in enumerate(copied):
+                if may_copy_again and thread.deserves_another_copy(stacks[index].reason):
+                    again.append(thread)
+                else:
+                    thread.stack = self.walker.plain_stack(stacks[index])
         return again
 
     def _improved(self, thread: Capture) -> Capture:

@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import pty
@@ -124,3 +125,15 @@ def test_a_wrong_target_gets_one_clear_message(words, status, message):
     done = run_pyunwind("dump", *words, status=status)
     assert message in done.stderr
     assert done.stdout == ""
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+def test_the_garbage_collector_is_left_as_it_was(chain, is_on):
+    thresholds = gc.get_threshold()
+    (gc.enable if is_on else gc.disable)()
+    try:
+        with pyunwind.attach(chain.pid) as process:
+            assert process.stacks()
+        assert (gc.isenabled(), gc.get_threshold()) == (is_on, thresholds)
+    finally:
+        gc.enable()

@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any, BinaryIO, TypeVar
 
 from pyunwind._core.arch import arch_named
+from pyunwind._core.bulk import no_collections
 from pyunwind._core.samples import Sample
 from pyunwind.errors import Error, FormatError
 from pyunwind.frames import Frame, Kind, Language, Reason, Stack
@@ -60,7 +61,7 @@ class Decoder:
         self._index = index
         self._raw = raw
         self._arch = arch_named(typed(index["arch"], str))
-        self._frames = [decode_frame(row) for row in index["frames"]]
+        self._frames = [(frame[:-3], *frame[-3:]) for frame in map(decode_frame, index["frames"])]
         self._frames_left = MAX_EXPECTED_FRAMES
 
     def snapshot(self) -> Snapshot:
@@ -110,10 +111,12 @@ class Decoder:
         self._frames_left -= len(data) // FRAME.size
         if self._frames_left < 0:
             raise ValueError(f"more than {MAX_EXPECTED_FRAMES} frames")
-        rows = [(self._frames[place], pc, sp) for place, pc, sp in FRAME.iter_unpack(data)]
-        return [
-            row._replace(pc=None if row.pc is None else pc, sp=None if row.sp is None else sp) for row, pc, sp in rows
-        ]
+        frames = []
+        for place, pc, sp in FRAME.iter_unpack(data):
+            head, row_pc, row_sp, approximate = self._frames[place]
+            tail = None if row_pc is None else pc, None if row_sp is None else sp, approximate
+            frames.append(tuple.__new__(Frame, head + tail))
+        return frames
 
 
 @contextmanager
@@ -130,5 +133,5 @@ def blaming_the_file(path: str) -> Iterator[None]:
 
 
 def read_snapshot(path: str, file: BinaryIO) -> Snapshot:
-    with blaming_the_file(path):
+    with blaming_the_file(path), no_collections():
         return Decoder(*container.unpack(path, file)).snapshot()
