@@ -40,6 +40,15 @@ void pu_ring_reader_destroy(pu_ring_reader *reader) {
     free(reader);
 }
 
+void pu_ring_replace_walker(pu_ring_reader *reader, pu_walker *walker) {
+    walker->has_seen_a_method_die = reader->options.walker->has_seen_a_method_die;
+    reader->options.walker = walker;
+}
+
+void pu_ring_forget_threads(pu_ring_reader *reader) {
+    pu_map_clear(&reader->threads);
+}
+
 void pu_ring_hold(pu_ring_reader *reader) {
     reader->ring->hold = true;
 }
@@ -51,11 +60,13 @@ pu_coverage pu_ring_coverage(const pu_ring_reader *reader) {
 static void add_sample(pu_ring_reader *reader, const pu_event *event, size_t stack_size) {
     const pu_walker *walker = reader->options.walker;
     pu_sample *sample = &reader->samples[reader->count];
+    const bool is_held = event->held;
     *sample = (pu_sample){.registers = event->registers,
                           .tid = event->tid,
+                          .time_ns = is_held ? 0 : event->time_ns,
                           .stack = (const uint8_t *)(event + 1),
                           .stack_size = stack_size,
-                          .held = event->held ? walker->memory : NULL};
+                          .held = is_held ? walker->memory : NULL};
     sample->stack_address = sample->registers.values[walker->arch->sp];
     reader->events[reader->count++] = event;
 }
@@ -138,7 +149,7 @@ void pu_ring_store(pu_ring_reader *reader, pu_batch batch) {
         if (reader->samples[i].held && !reader->events[i]->held)
             stack = (pu_stack){.reason = PU_NOT_CAPTURED};
         bool is_too_deep = stack.reason == PU_TRUNCATED && reader->samples[i].stack_size == PU_MAX_EVENT_STACK;
-        if (stack.reason == PU_HEAP_FRAMES || is_too_deep)
+        if (stack.reason == PU_HEAP_FRAMES || stack.reason == PU_CODE_CHANGED || is_too_deep)
             pu_ring_hold(reader);
         store_event(reader, reader->events[i], stack);
     }

@@ -39,6 +39,11 @@ const pu_sample *pu_ring_read(pu_ring_reader *reader, size_t *count);
 /* Adds a row for each of those events, and gives their room back to the hook. */
 void pu_ring_store(pu_ring_reader *reader, pu_batch batch);
 
+/* Between two batches. The old walker must still exist. */
+void pu_ring_replace_walker(pu_ring_reader *reader, pu_walker *walker);
+/* For when the store's table of threads has been emptied. */
+void pu_ring_forget_threads(pu_ring_reader *reader);
+
 /* From now on a thread waits in the hook until its event is walked. */
 void pu_ring_hold(pu_ring_reader *reader);
 pu_coverage pu_ring_coverage(const pu_ring_reader *reader);

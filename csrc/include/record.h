@@ -88,6 +88,10 @@ void pu_recorder_renew(pu_recorder *recorder, bool forgets_names);
 /* For a store that has just been taken: empties its table of threads if most have exited, and says whether it did. */
 bool pu_recorder_shed_threads(pu_recorder *recorder);
 
+/* The same two tests, for a recorder that keeps its own walkers and store. */
+bool pu_walker_holds_dead_code(const pu_walker *walker);
+bool pu_shed_threads(pu_store *store, size_t living);
+
 /* Ends sampling, and stores all that is left. */
 void pu_recorder_finish(pu_recorder *recorder);
 

@@ -7,6 +7,14 @@
 /* Each stands for well under a kilobyte. */
 enum { MOST_DEAD_IDENTITIES = 4096, MOST_DEAD_THREADS = 256 };
 
+static bool is_mostly_dead(size_t identities, size_t dead) {
+    return dead > PU_MAX(MOST_DEAD_IDENTITIES, identities / 2);
+}
+
+bool pu_walker_holds_dead_code(const pu_walker *walker) {
+    return is_mostly_dead(walker->identities.all.count, walker->identities.retired_count);
+}
+
 bool pu_recorder_holds_dead_code(const pu_recorder *recorder) {
     size_t all = 0, dead = 0;
     PU_EACH (process, recorder->processes) {
@@ -15,7 +23,7 @@ bool pu_recorder_holds_dead_code(const pu_recorder *recorder) {
             dead += (*process)->walker->identities.retired_count;
         }
     }
-    return dead > PU_MAX(MOST_DEAD_IDENTITIES, all / 2);
+    return is_mostly_dead(all, dead);
 }
 
 static void forget_names(pu_recorder *recorder) {
@@ -45,12 +53,18 @@ void pu_recorder_renew(pu_recorder *recorder, bool forgets_names) {
     }
 }
 
-bool pu_recorder_shed_threads(pu_recorder *recorder) {
+bool pu_shed_threads(pu_store *store, size_t living) {
     size_t count;
-    pu_store_threads(recorder->store, &count);
-    if (count <= 2 * recorder->task_by_tid.count + MOST_DEAD_THREADS)
+    pu_store_threads(store, &count);
+    if (count <= 2 * living + MOST_DEAD_THREADS)
         return false;
-    pu_store_forget_threads(recorder->store);
+    pu_store_forget_threads(store);
+    return true;
+}
+
+bool pu_recorder_shed_threads(pu_recorder *recorder) {
+    if (!pu_shed_threads(recorder->store, recorder->task_by_tid.count))
+        return false;
     PU_EACH (process, recorder->processes) {
         (*process)->exited_threads = -1;
         PU_EACH (task, (*process)->tasks)

@@ -1,11 +1,13 @@
 """Records the allocations of a command that was started with a Channel's environment."""
 
+import gc
 import math
 import socket
 import threading
 import time
 import warnings
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from pyunwind._core import ffi, lib
@@ -24,6 +26,10 @@ FULL_RING_BATCHES = 32
 COSTS = ("walk_ns", "name_ns")
 
 
+def _warn_not_recorded(pid: int, error: Exception) -> None:
+    warnings.warn(f"process {pid} is not recorded: {error}", stacklevel=1)
+
+
 class AllocationRecorder:
     """It is used like a `Recorder`, but its samples come from the hook in each process."""
 
@@ -37,10 +43,11 @@ class AllocationRecorder:
         self._end_ns = self._start_ns
         self._exit = Exit(pid)
         self._processes: dict[int, HookedProcess] = {}
-        self._coverage: dict[int, int] = {}
+        self._coverages: set[int] = set()
+        """Of the last program of each process that has been released."""
         self._next_naming = 0.0
         self._past_costs: Counter[str] = Counter()
-        self._stopping = False
+        self._stopping = self._holds_dead_names = False
         self._error: BaseException | None = None
         self._lock = threading.Lock()
         """Held by whoever uses the walkers or the store."""
@@ -64,15 +71,14 @@ class AllocationRecorder:
                 with self._lock:
                     self._store.name_threads()
                     for pid in list(self._processes):
-                        self._release(pid)
+                        self._coverages.add(self._release(pid))
             finally:
                 self._channel.close()
                 self._finished.set()
 
     def _admit(self, pid: int, connection: socket.socket) -> None:
         # A process asks again after each exec.
-        if pid in self._processes:
-            self._release(pid)
+        replaced = {self._release(pid)} if pid in self._processes else set()
         options = {"interval": self._channel.interval, "start_ns": self._start_ns}
         try:
             self._processes[pid] = HookedProcess(
@@ -81,37 +87,69 @@ class AllocationRecorder:
         except (*ENDING, ProcessLookupError) as error:
             if pid == self.pid and isinstance(error, AccessError):
                 raise
-            warnings.warn(f"process {pid} is not recorded: {error}", stacklevel=1)
+            self._coverages |= replaced
+            _warn_not_recorded(pid, error)
 
     def _drain(self) -> bool:
         """Whether there may be more at once."""
         most = max([process.drain() for process in self._processes.values()], default=0)
         for pid in [pid for pid, process in self._processes.items() if process.exit.has_happened()]:
-            self._release(pid)
+            self._coverages.add(self._release(pid))
         if time.monotonic() >= self._next_naming:
             self._store.name_threads()
+            if any(lib.pu_walker_holds_dead_code(each.unwinder.walker.pointer) for each in self._processes.values()):
+                self._renew(forgets_names=False)
             self._next_naming = time.monotonic() + self._store.naming_pause
         self._end_ns = time.monotonic_ns()
         return most > BUSY_BATCH
 
-    def _release(self, pid: int) -> None:
+    def _release(self, pid: int, batches: int = FULL_RING_BATCHES) -> int:
+        """Store what is left in its ring, and return its coverage."""
         process = self._processes.pop(pid)
         try:
-            for _ in range(FULL_RING_BATCHES):
+            for _ in range(batches):
                 if not process.drain():
                     break
-            self._coverage[pid] = process.coverage
             self._past_costs.update({cost: getattr(process.unwinder.walker.totals, cost) for cost in COSTS})
+            self._end_ns = time.monotonic_ns()
+            return process.coverage
         finally:
             process.close()
-        self._end_ns = time.monotonic_ns()
+
+    def _renew(self, forgets_names: bool) -> None:
+        """As csrc/record/renewal.c does for a `Recorder`."""
+        if forgets_names:
+            self._store.names.forget_runs()
+            lib.pu_names_destroy(lib.pu_names_move_out(self._store.names.pointer))
+        for pid, process in list(self._processes.items()):
+            try:
+                process.renew()
+            except ENDING as error:
+                # Its old walker may refer to names that are gone.
+                self._coverages.add(self._release(pid, batches=0))
+                _warn_not_recorded(pid, error)
+        self._holds_dead_names = not forgets_names
+        gc.collect()
+
+    def _forget_the_dead(self) -> None:
+        """Once their samples have been taken."""
+        living = 0
+        for process in self._processes.values():
+            with suppress(*ENDING):
+                living += len(process.unwinder.target.thread_ids())
+        if lib.pu_shed_threads(self._store.pointer, living):
+            self._store.forget_threads()
+            for process in self._processes.values():
+                process.forget_threads()
+        if self._holds_dead_names:
+            self._renew(forgets_names=True)
 
     def _thread_names(self, pid: int) -> dict[int, str]:
         return self._processes[pid].unwinder.thread_names() if pid in self._processes else {}
 
     def _check_hooked(self) -> None:
         """An empty profile would say that nothing leaks."""
-        seen = set(self._coverage.values())
+        seen = self._coverages
         if not seen:
             raise self._error or UnsupportedError(
                 f"{self.command} did not load the allocation hook; it cannot be static, setuid or ignore LD_PRELOAD"
@@ -138,7 +176,9 @@ class AllocationRecorder:
         if self._finished.is_set():
             self._check_hooked()
         with self._lock:
+            self._store.name_threads()
             taken = Taken(self._store, self._end_ns - self._start_ns, self._totals.lost)
+            self._forget_the_dead()
         return taken.profile("alloc", self.command, self._start_time)
 
     def counts(self) -> dict[str, int]:

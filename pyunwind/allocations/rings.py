@@ -74,6 +74,16 @@ class HookedProcess:
             lib.pu_ring_store(self._reader, batch)
         return count
 
+    def renew(self) -> None:
+        """Replace the walker with one that knows nothing of dead code."""
+        unwinder = Unwinder(self.unwinder.target, self.unwinder.walker.names)
+        lib.pu_ring_replace_walker(self._reader, unwinder.walker.pointer)
+        unwinder.walker.totals[0] = self.unwinder.walker.totals[0]
+        self.unwinder = unwinder
+
+    def forget_threads(self) -> None:
+        lib.pu_ring_forget_threads(self._reader)
+
     def close(self) -> None:
         lib.pu_ring_reader_destroy(self._reader)
         self._ring.close()

@@ -140,6 +140,11 @@ void deep(void) {
     descend(9999);
 }
 
+void short_threads(void) {
+    for (;; usleep(1000))
+        run_threads(1, release, make());
+}
+
 /* Far more than the ring holds, between two lines of input. */
 void floods(void) {
     puts("ready");

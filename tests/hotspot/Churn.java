@@ -10,11 +10,12 @@ import java.util.function.LongUnaryOperator;
  * Loads, runs and unloads classes of one shape without end, so that their methods and their compiled code come to lie at
  * the same addresses. Class Victim00000N is only ever called from the caller whose number is N modulo 7. As an agent it
  * also redefines each class while it is in use. With -Dahead=N it loads N classes at a time, so that mostly compiled code
- * takes the place of an unloaded class's.
+ * takes the place of an unloaded class's. With -Dfirst=-1 each class takes 256 KB from malloc.
  */
 public class Churn {
     static Instrumentation instrumentation;
     static final int AHEAD = Integer.getInteger("ahead", 1), CALLS = Integer.getInteger("calls", 1500);
+    static final int FIRST = Integer.getInteger("first", 0);
     static final ArrayDeque<LongUnaryOperator> loaded = new ArrayDeque<>();
     static long sink;
 
@@ -24,7 +25,7 @@ public class Churn {
 
     static long run(LongUnaryOperator victim) {
         long sum = 0;
-        for (int i = 0; i < CALLS; i++)
+        for (int i = FIRST; i < CALLS; i++)
             sum += victim.applyAsLong(i);
         return sum;
     }
@@ -102,6 +103,6 @@ class VictimXXXXXX implements LongUnaryOperator {
     }
 
     public long applyAsLong(long value) {
-        return mixXXXXXX(value) + 1;
+        return value < 0 ? java.nio.ByteBuffer.allocateDirect(1 << 18).capacity() : mixXXXXXX(value) + 1;
     }
 }

@@ -3,15 +3,20 @@
 import re
 from pathlib import Path
 
+from pyunwind._core import ffi, lib
 from tests.support.build import java_command
 from tests.support.workloads import Workload
 
 VICTIM = re.compile(r"Victim(\d+)\.(?:applyAsLong|mix(\d+))")
 
 
-def churning(version, *options):
+def churn_command(version, *options):
     quick = ["-Xbatch", "-Xmx16m", "-XX:+UseSerialGC", "-XX:ReservedCodeCacheSize=8m"]
-    return Workload(java_command(Path(__file__).with_name("Churn.java"), version=version, options=[*quick, *options]))
+    return java_command(Path(__file__).with_name("Churn.java"), version=version, options=[*quick, *options])
+
+
+def churning(version, *options):
+    return Workload(churn_command(version, *options))
 
 
 def check_victims(collapsed):
@@ -25,3 +30,9 @@ def check_victims(collapsed):
             assert {number % 7 for number in numbers} == callers, line
             seen |= numbers
     return seen
+
+
+def function_count(names):
+    count = ffi.new("size_t *")
+    lib.pu_names_functions(names.pointer, count)
+    return count[0]

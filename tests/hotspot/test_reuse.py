@@ -11,10 +11,9 @@ import zipfile
 import pytest
 
 import pyunwind
-from pyunwind._core import ffi, lib
 from pyunwind.recorder import Recorder
 from tests.capture.support import wait_until_sampling
-from tests.hotspot.churn import check_victims, churning
+from tests.hotspot.churn import check_victims, churning, function_count
 from tests.hotspot.programs import parked
 from tests.support.procfs import let_run
 from tests.support.workloads import ROOT, pyunwind_command, run_pyunwind, wait_until
@@ -71,12 +70,6 @@ def test_a_dump_gives_no_wrong_name_while_classes_come_and_go():
     assert check_victims("\n".join(whole))
 
 
-def function_count(recorder):
-    count = ffi.new("size_t *")
-    lib.pu_names_functions(recorder.programs.names.pointer, count)
-    return count[0]
-
-
 def test_the_names_of_dead_classes_go_with_their_samples_and_waiting_threads_keep_theirs(tmp_path):
     def period():
         before = recorder.counts()["samples"]
@@ -87,7 +80,7 @@ def test_the_names_of_dead_classes_go_with_their_samples_and_waiting_threads_kee
 
     with churning(17) as workload, Recorder(workload.pid, rate=1000, event="wall") as recorder:
         victims, waiting = period()
-        while function_count(recorder) > len(victims):
+        while function_count(recorder.programs.names) > len(victims):
             assert len(victims) < 20_000
             victims |= period()[0]
         later_victims, later_waiting = period()
