@@ -18,6 +18,9 @@ typedef struct {
  * of each group. Returns how many there are, or PU_TABLES_NO_MEMORY. */
 int64_t pu_group_pairs(size_t count, pu_integers left, pu_integers right, int32_t *group, int32_t *first);
 
+/* Adds each row's weight to the sum of its group. */
+void pu_add_by_group(size_t count, const int32_t *group, const double *weight, double *sums);
+
 /* Builds the tree in which siblings with equal labels are one node. A row labelled -1 dissolves into its parent.
  * `moved` gets each row's new node, or -1 if nothing is left of its path. Returns the size or PU_TABLES_NO_MEMORY. */
 int64_t pu_tree_merge(size_t count, const int32_t *parent, const int32_t *label, int32_t *new_parent,

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 typedef struct {
     uint32_t hash;
@@ -31,11 +32,19 @@ static inline uint32_t numbering_mix(uint64_t left, uint64_t right) {
     return numbering_fold(left, right) * 0x2545f4914f6cdd1du >> 32;
 }
 
+/* Slots are searched at random, so a large index would wait for the page tables too. NumPy asks the same for its arrays. */
+static inline void numbering_ask_for_huge_pages(void *memory, size_t size) {
+    const uintptr_t huge = 2 << 20, start = ((uintptr_t)memory + huge - 1) & -huge;
+    if (size >= 2 * huge)
+        madvise((void *)start, ((uintptr_t)memory + size - start) & -huge, MADV_HUGEPAGE);
+}
+
 static inline bool numbering_grow(numbering *index) {
     size_t capacity = index->capacity ? index->capacity * 2 : 1024;
     numbering_slot *slots = calloc(capacity, sizeof *slots);
     if (!slots)
         return false;
+    numbering_ask_for_huge_pages(slots, capacity * sizeof *slots);
     for (size_t old = 0; old < index->capacity; old++) {
         if (!index->slots[old].row_plus_one)
             continue;
@@ -48,6 +57,11 @@ static inline bool numbering_grow(numbering *index) {
     index->slots = slots;
     index->capacity = capacity;
     return true;
+}
+
+/* The slot at which the search for a hash begins. The index must not be empty. */
+static inline const numbering_slot *numbering_home(const numbering *index, uint32_t hash) {
+    return &index->slots[hash & (index->capacity - 1)];
 }
 
 /* The key's row, or -1 without memory. A new key gets the next row, which the caller must then fill. */

@@ -27,16 +27,29 @@ class Table:
         return len(getattr(self, fields(self)[0].name))
 
     def take(self: SomeTable, rows: Column | slice) -> SomeTable:
+        # NumPy would search a mask again for each column.
+        rows = np.flatnonzero(rows) if isinstance(rows, np.ndarray) and rows.dtype == bool else rows
         taken: dict[str, Column] = {}
         for name, values in self.columns().items():
-            is_constant = taken and len(values) and not values.strides[0]
             count = len(next(iter(taken.values()), ()))
-            taken[name] = np.broadcast_to(values[:1], count) if is_constant else values[rows]
+            taken[name] = np.broadcast_to(values[:1], count) if taken and is_constant(values) else values[rows]
         return replace(self, **taken)
 
     def extended(self: SomeTable, *more: SomeTable) -> SomeTable:
         tables = [table.columns() for table in (self, *more)]
-        return replace(self, **{name: np.concatenate([table[name] for table in tables]) for name in tables[0]})
+        return replace(self, **{name: joined([table[name] for table in tables]) for name in tables[0]})
+
+
+def is_constant(values: Column) -> bool:
+    return bool(len(values)) and not values.strides[0]
+
+
+def joined(parts: list[Column]) -> Column:
+    """Parts that are all one constant stay so."""
+    filled = [part for part in parts if len(part)]
+    if filled and all(is_constant(part) and part[0] == filled[0][0] for part in filled):
+        return column(filled[0][:1], np.result_type(*{part.dtype for part in parts}), sum(map(len, filled)))
+    return np.concatenate(parts)
 
 
 def column(values: ArrayLike, dtype: Any, count: int) -> Column:

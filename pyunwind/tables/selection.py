@@ -9,10 +9,14 @@ from functools import cached_property
 
 import numpy as np
 
+from pyunwind._core import lib
 from pyunwind.tables import summaries
-from pyunwind.tables.arrays import Column, distinct_rows, lookup, sums
+from pyunwind.tables.arrays import Column, distinct_rows, lookup, pointer, sums
 from pyunwind.tables.calls import Calls
 from pyunwind.tables.columns import Metadata, Samples, Table, Thread
+
+ROWS_AT_ONCE = 1 << 15
+"""So many stay in the processor's cache, and need no fresh memory."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,15 +89,17 @@ class Selection:
         return replace(self, stack_map=np.where(lookup(stacks, self.stack_map, False), self.stack_map, -1))
 
     def rows(self) -> Rows:
-        raw = self.recording.samples
-        samples = raw.take(self.window)
+        return self._rows_in(self.window)
+
+    def _rows_in(self, part: slice) -> Rows:
+        samples = self.recording.samples.take(part)
         stack = self.stack_map[samples.stack]
         counts = (stack >= 0) & self.shown_threads[samples.thread]
         weight = samples.weight
         if self.is_allocations:
-            counts &= summaries.choose(self.summary, weight, self.recording.partners[self.window], self.window)
+            counts &= summaries.choose(self.summary, weight, self.recording.partners[part], self.window)
             weight = np.abs(weight)
-        index = np.arange(self.window.start, self.window.stop, dtype=np.int32)
+        index = np.arange(part.start, part.stop, dtype=np.int32)
         rows = Rows(index, samples.time_ns, samples.thread, stack, self.recording.stack_category[samples.stack], weight)
         return rows if counts.all() else rows.take(counts)
 
@@ -103,9 +109,17 @@ class Selection:
         calls, stack = self.calls.pruned(rows.stack)
         return calls, replace(rows, stack=stack)
 
+    def weights_by(self, key: str, count: int) -> Column:
+        """The weight of the rows for each of the `count` values of their column `key`."""
+        weights = np.zeros(count)
+        for start in range(self.window.start, self.window.stop, ROWS_AT_ONCE):
+            rows = self._rows_in(slice(start, min(start + ROWS_AT_ONCE, self.window.stop)))
+            columns = pointer(getattr(rows, key)), pointer(rows.weight, "float64"), pointer(weights, "float64")
+            lib.pu_add_by_group(len(rows), *columns)
+        return weights
+
     def stack_weights(self) -> Column:
-        rows = self.rows()
-        return sums(rows.stack, rows.weight, len(self.calls.stacks))
+        return self.weights_by("stack", len(self.calls.stacks))
 
     def describe_weight(self) -> str:
         """What a weight measures, such as "cpu samples" or "bytes retained"."""

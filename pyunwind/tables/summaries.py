@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pyunwind._core import lib
-from pyunwind.tables.arrays import Column, distinct_rows, pointer
+from pyunwind.tables.arrays import Column, distinct_rows, distinct_values, pointer
 from pyunwind.tables.columns import Samples, Thread
 
 SUMMARIES = {
@@ -19,8 +19,9 @@ DEFAULT = "retained"
 
 def match_frees(samples: Samples, threads: Sequence[Thread]) -> Column:
     """For each allocation the row that freed it, and for each free the row that it undid, or -1."""
-    pid = np.array([thread.pid for thread in threads], np.int64)[samples.thread]
-    block, first_rows = distinct_rows(pid, samples.address)
+    process, pids = distinct_values(thread.pid for thread in threads)
+    keys = [process[samples.thread]] if len(pids) > 1 else []
+    block, first_rows = distinct_rows(samples.address, *keys)
     live, partner = np.full(len(first_rows), -1, np.int32), np.empty(len(samples), np.int32)
     lib.pu_match_frees(
         len(samples), pointer(block), pointer(samples.weight, "float64"), pointer(live), pointer(partner)
