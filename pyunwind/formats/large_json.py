@@ -1,6 +1,5 @@
 """JSON whose bulk is long columns of numbers, which would take ten times the memory as Python objects."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import IO, Any
@@ -90,6 +89,8 @@ def check_ending(file: IO[bytes], size: int) -> None:
 
 def load(text: bytes) -> Any:
     """The document, with the long lists under the keys of COLUMN_TYPES as NumPy arrays."""
+    import json
+
     columns: list[Column] = []
 
     def lift(match: re.Match[bytes]) -> bytes:

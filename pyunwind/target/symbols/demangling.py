@@ -5,17 +5,20 @@ import re
 _RUST_HASH = re.compile(r"::(h[0-9a-f]{16})$")
 _RUST_ESCAPE = re.compile(r"(?<![^:])_(?=\$)|\$(\w+)\$|\.\.")
 _RUST_LETTERS = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
-_TOKEN = re.compile(r"\boperator(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?| )|\(anonymous namespace\)|->|[<>(){} ]")
+# Each choice starts with a plain character, which lets the search skip to the next of those.
+_TOKEN = re.compile(
+    r"operator(?<!\woperator)(?:\(\)|\[\]|<=>|<<=?|>>=?|->\*?|[<>]=?| )|\(anonymous namespace\)|->|<|>|\(|\)|\{|\}| "
+)
 
 
 def demangle(symbol: str) -> tuple[str, str]:
     """The name, and what tells overloads apart. The pieces that a compiler splits off (`f.cold`) count as `f`."""
     symbol = symbol.partition("@")[0] or symbol
     if not symbol.startswith(("_Z", "_R")):
-        return re.sub(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)(\.\d+)*)+$", "", symbol) or symbol, ""
+        return _without(r"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)(\.\d+)*)+$", symbol) or symbol, ""
     from pyunwind.target.symbols.expansion import expand
 
-    text = expand(re.sub(r"(\.[a-z_]+|\.\d+)+$", "", symbol))
+    text = expand(_without(r"(\.[a-z_]+|\.\d+)+$", symbol))
     if not text:
         return symbol, ""
     if symbol.startswith("_R"):
@@ -23,6 +26,10 @@ def demangle(symbol: str) -> tuple[str, str]:
     if rust_hash := _RUST_HASH.search(text):
         return _RUST_ESCAPE.sub(_unescape_rust, text[: rust_hash.start()]), ""
     return _split_signature(text)
+
+
+def _without(endings: str, symbol: str) -> str:
+    return re.sub(endings, "", symbol) if "." in symbol else symbol
 
 
 def _unescape_rust(match: re.Match[str]) -> str:
@@ -37,7 +44,11 @@ def _split_signature(text: str) -> tuple[str, str]:
     """Drop a template's return type, and cut before the last parameter list that is inside no brackets."""
     depth, start, in_operator = 0, 0, False
     name_span = (0, len(text))
+    # Nothing after the last opening parenthesis can move the cut.
+    last = text.rfind("(")
     for token in _TOKEN.finditer(text):
+        if token.start() > last:
+            break
         mark = token[0]
         if mark in "<({":
             if mark == "(" and not depth:

@@ -44,6 +44,12 @@ def _paths_through(references: str, symbol: str) -> int:
     return math.prod(1 + uses for uses in Counter(re.findall(f"(?=({references}))", symbol)).values())
 
 
+def _is_surely_small(symbol: str) -> bool:
+    """Most C++ names pass even if each letter that can start a reference doubles them, which is quick to count."""
+    is_plain = symbol.startswith("_Z") and "J" not in symbol
+    return is_plain and len(symbol) << symbol.count("S") + symbol.count("T") <= MAX_BYTES_HERE
+
+
 def _most_bytes(symbol: str) -> int:
     """An upper bound that needs no parsing: whatever looks like a reference counts as one."""
     if symbol.startswith("_R"):
@@ -93,8 +99,9 @@ os.register_at_fork(after_in_child=_server.__init__)  # type: ignore[misc]
 
 def expand(symbol: str) -> str:
     """The whole text of a C++ or Rust name. Empty if it is malformed, or longer than any real one."""
+    is_small = _is_surely_small(symbol) or _most_bytes(symbol) <= MAX_BYTES_HERE
     try:
-        text = (pycxxfilt.demangle(symbol) or "") if _most_bytes(symbol) <= MAX_BYTES_HERE else _server.expand(symbol)
+        text = (pycxxfilt.demangle(symbol) or "") if is_small else _server.expand(symbol)
     except ValueError:
         return ""
     return text if len(text) <= MAX_TEXT_LENGTH else ""
