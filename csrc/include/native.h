@@ -26,9 +26,12 @@ typedef struct {
     /* The answer, and whether it holds for the whole function. */
     uint32_t run;
     bool is_uniform;
+    /* If set, the answer holds for the whole bounded function but lacks a file and line, which are to be found here.
+     * They must live until the module is removed. */
+    pu_lines *lines;
 } pu_name_query;
 
-/* Called once for each distinct function, or each distinct line where there are lines. False if it failed. */
+/* Called once for each distinct function, or for each address if the answer holds for no more. False if it failed. */
 typedef bool (*pu_namer)(void *context, pu_name_query *query);
 
 pu_resolver *pu_native_create(pu_namer namer, void *context);

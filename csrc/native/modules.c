@@ -51,6 +51,7 @@ static void free_module(pu_module *module) {
     for (size_t i = 0; i < module->table_count; i++)
         pu_cfi_close(&module->tables[i]);
     pu_map_clear(&module->sites);
+    pu_map_clear(&module->unplaced_runs);
     free(module->descriptions.items);
     pu_map_clear(&module->description_numbers);
     pu_map_clear(&module->fp_distances);

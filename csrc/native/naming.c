@@ -20,6 +20,23 @@ static bool ask_namer(pu_native *native, pu_name_query *query) {
     return false;
 }
 
+/* The run of one frame, with the file and line of an address in the function that begins at `start`. */
+static uint32_t placed(pu_names *names, pu_lines *lines, uint32_t run, uint64_t start, uint64_t address) {
+    pu_line found;
+    if (!pu_lines_find(lines, start, address, &found))
+        return run;
+    size_t count;
+    const uint32_t unplaced = *pu_names_run_at(names, run, &count);
+    pu_frame frame = pu_names_frames(names, &count)[unplaced];
+    pu_function function = pu_names_functions(names, &count)[frame.function];
+    function.file = pu_names_text(names, found.file);
+    frame.function = pu_names_function(names, &function);
+    frame.line = found.line;
+    frame.approximate = found.approximate;
+    const uint32_t frame_id = pu_names_frame(names, &frame);
+    return pu_names_run(names, &frame_id, 1);
+}
+
 uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
     pu_native *native = (pu_native *)self;
     pu_module *module = native->modules.items[site->key[1]];
@@ -31,6 +48,9 @@ uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
         uint64_t named = pu_map_get(&module->sites, fde.function.start);
         if (named)
             return pu_walker_site_run(self->walker, (uint32_t)named);
+        const uint32_t unplaced = (uint32_t)pu_map_get(&module->unplaced_runs, fde.function.start);
+        if (unplaced)
+            return placed(self->walker->names, module->lines, unplaced, fde.function.start, address);
         query.function = fde.function;
         query.is_bounded = true;
     }
@@ -38,7 +58,11 @@ uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
         return PU_NO_RUN;
     if (has_fde && query.is_uniform)
         pu_map_put(&module->sites, fde.function.start, self->walker->named_sites);
-    return query.run;
+    if (!has_fde || !query.lines)
+        return query.run;
+    module->lines = query.lines;
+    pu_map_put(&module->unplaced_runs, fde.function.start, query.run);
+    return placed(self->walker->names, module->lines, query.run, fde.function.start, address);
 }
 
 bool pu_native_leads_to(pu_resolver *resolver, uint32_t module, uint64_t start, uint64_t address) {

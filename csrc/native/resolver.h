@@ -36,6 +36,9 @@ struct pu_module {
 
     /* By function start: a site that serves the whole function. */
     pu_map sites;
+    /* By function start: the run, without a place, of a function whose addresses differ only by these lines. */
+    pu_map unplaced_runs;
+    pu_lines *lines;
     /* For the few frames that need more than a plain rule. Numbers go by address, and count from 1. */
     PU_VECTOR(pu_described_frame) descriptions;
     pu_map description_numbers, fp_distances;

@@ -110,7 +110,7 @@ class Module:
         return self._unwind_sections
 
     def describe(self, resolver: Any, query: Any) -> Description:
-        """The answer to a `pu_name_query`, whose `is_uniform` this sets."""
+        """The answer to a `pu_name_query`, whose `is_uniform` and `lines` this sets."""
         address, start, end = query.address, query.function.start, query.function.end
         functions = self._functions_in(start, end)
         holder = next((function for function in functions if _holds(function, resolver, query)), None)
@@ -120,8 +120,14 @@ class Module:
         described = self._describe_symbol(symbol)
         if self._has_lines is None:
             self._has_lines = bool(self._recall("has lines", lambda symbols: bool(symbols.lines)))
-        query.is_uniform = first <= start and end <= last and not self._has_lines
+        is_whole = first <= start and end <= last
+        query.is_uniform = is_whole and not self._has_lines
         if not self._has_lines:
+            return described
+        # C finds a line far sooner than it can ask us, but a snapshot has to hear of each.
+        direct = self._symbols if self._symbols and self._symbols.target is self._target else None
+        if direct and is_whole and query.is_bounded and first == start:
+            query.lines = direct.lines.pointer
             return described
         place = self._recall(f"line {address:x}", lambda symbols: symbols.lines.find(first, address))
         return described._replace(file=place[0], line=place[1], approximate=place[2]) if place else described

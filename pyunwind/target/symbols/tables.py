@@ -67,13 +67,13 @@ class Symbols:
     """Addresses are the file's own."""
 
     def __init__(self, target: Target, elf: Elf, path: str) -> None:
-        self._target = target
+        self.target = target
         self._elf = elf
         self._path = path
 
     @cached_property
     def _debug_file(self) -> Elf | None:
-        return open_debug_file(self._target, self._elf, self._path)
+        return open_debug_file(self.target, self._elf, self._path)
 
     @cached_property
     def _tables(self) -> list[Table]:
