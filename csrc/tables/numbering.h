@@ -32,7 +32,8 @@ static inline uint32_t numbering_mix(uint64_t left, uint64_t right) {
     return numbering_fold(left, right) * 0x2545f4914f6cdd1du >> 32;
 }
 
-/* Slots are searched at random, so a large index would wait for the page tables too. NumPy asks the same for its arrays. */
+/* Slots are searched at random, so a large index would wait for the page tables too. NumPy asks the same for its
+ * arrays. */
 static inline void numbering_ask_for_huge_pages(void *memory, size_t size) {
     const uintptr_t huge = 2 << 20, start = ((uintptr_t)memory + huge - 1) & -huge;
     if (size >= 2 * huge)

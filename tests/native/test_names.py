@@ -15,6 +15,7 @@ import pyunwind
 from pyunwind.target.symbols.demangling import demangle
 from tests.native.files import addresses_in
 from tests.native.programs import CHAIN, FOLDER, holds_chain, names, program, waiting_stack
+from tests.support.build import compile_c
 from tests.support.limits import cap
 from tests.support.workloads import PATIENCE_SECONDS, ROOT, Workload
 
@@ -181,3 +182,19 @@ def test_an_interrupt_while_naming_reaches_the_caller_and_loses_no_frame(monkeyp
         with pytest.raises(KeyboardInterrupt):
             waiting_stack(workload.pid, process)
         assert holds_chain(waiting_stack(workload.pid, process))
+
+
+def test_two_calls_in_one_function_each_have_their_own_line(tmp_path):
+    source = tmp_path / "twice.c"
+    lines = [
+        "#include <stdio.h>",
+        "void down(int depth) {",
+        "if (depth == 2) down(1);",
+        "else if (depth) down(0);",
+        'else { puts("ready"); fflush(stdout); getchar(); }',
+        "}",
+        "int main(void) { down(2); }",
+    ]
+    source.write_text("\n".join(lines))
+    frames = [frame for frame in stack_of(compile_c(source, "-O0")).frames if frame.name == "down"]
+    assert [(frame.file, frame.line) for frame in frames] == [(str(source), line) for line in (5, 4, 3)]
