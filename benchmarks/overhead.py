@@ -20,7 +20,7 @@ from statistics import median
 from typing import NamedTuple
 
 from benchmarks import workloads
-from benchmarks.dumps import ENVIRONMENT, QUIET
+from benchmarks.dumps import ENVIRONMENT, QUIET, runs
 from benchmarks.results import Row, print_rows
 from pyunwind.recorder import Recorder
 from tests.capture.support import shares
@@ -64,7 +64,7 @@ def delays(mode, parked=0):
 
 
 def call(*command):
-    subprocess.run(list(map(str, command)), check=True, **QUIET)
+    runs(*command)()
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """How profiles scale, and how fast a collapsed file becomes a flame graph.
 
-    python benchmarks/profiles.py [--converter JFRCONV_OR_JAR] [--collapsed FILE]... [--samples N]...
+    python -m benchmarks.profiles [--converter JFRCONV_OR_JAR] [--collapsed FILE]... [--samples N]...
 
 `scale` builds profiles of each size and times every step in a fresh process. `convert` times the command line against
 async-profiler's converter, on generated files and on any that are named. `page` times the flame graph in Chromium.
@@ -21,8 +21,9 @@ import numpy as np
 from benchmarks.results import print_columns
 from pyunwind import Profile
 from pyunwind.tables import Calls, Frames, Functions, Metadata, Samples, Stacks, Thread
-from tests.support.workloads import ROOT
+from tests.support.workloads import OFFLINE, ROOT
 
+ITSELF = [sys.executable, "-m", "benchmarks.profiles"]
 FUNCTION_COUNT = 20_000
 THREAD_COUNT = 16
 CHAIN = 10
@@ -104,7 +105,7 @@ def run(command):
 def scale(sample_counts, folder):
     columns, saved = {}, f"{folder}/profile.json.gz"
     for count in sample_counts:
-        output, _, _, megabytes = run([sys.executable, __file__, "--steps", str(count), folder])
+        output, _, _, megabytes = run([*ITSELF, "--steps", str(count), folder])
         _, _, report, report_megabytes = run([sys.executable, "-m", "pyunwind", "report", saved])
         _, _, diff, _ = run([sys.executable, "-m", "pyunwind", "diff", saved, saved])
         seconds = {**json.loads(output), "pyunwind report": report, "pyunwind diff": diff}
@@ -146,7 +147,7 @@ def time_page(folder):
     from playwright.sync_api import sync_playwright
 
     launcher = Path(folder, "chromium")
-    launcher.write_text('#!/bin/sh\nexec unshare --map-root-user --net chromium "$@"\n')
+    launcher.write_text(f'#!/bin/sh\nexec {" ".join(OFFLINE)} chromium "$@"\n')
     launcher.chmod(0o755)
     print(f"\n{'flame graph, ms':16}" + "".join(f"{name:>9}" for name in ["open", *PAGE_ACTIONS]))
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=launcher) as browser:
@@ -179,7 +180,7 @@ def main():
         if arguments.only in (None, "scale"):
             scale(arguments.samples or [100_000, 1_000_000, 10_000_000], folder)
         if arguments.only in (None, "convert"):
-            run([sys.executable, __file__, "--write-collapsed", folder])
+            run([*ITSELF, "--write-collapsed", folder])
             generated = sorted(map(str, Path(folder).glob("generated-*")), key=os.path.getsize)
             convert(generated + arguments.collapsed, arguments.converter, arguments.rounds, folder)
         if arguments.only in (None, "page"):
