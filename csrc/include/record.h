@@ -95,7 +95,8 @@ bool pu_shed_threads(pu_store *store, size_t living);
 /* Ends sampling, and stores all that is left. */
 void pu_recorder_finish(pu_recorder *recorder);
 
-/* Gives freed memory back to the kernel. What a recorder's thread has freed is of no use to other threads. */
+/* Gives freed memory back to the kernel, and from now on each large block as it is freed. What a recorder's thread has
+ * freed is of no use to other threads. This changes the whole process, so it is for the command line only. */
 void pu_return_free_memory(void);
 
 const pu_record_status *pu_recorder_status(const pu_recorder *recorder);

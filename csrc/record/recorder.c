@@ -178,6 +178,8 @@ void pu_recorder_destroy(pu_recorder *recorder) {
 void pu_return_free_memory(void) {
 #ifdef __GLIBC__
     malloc_trim(0);
+    /* Left alone, this limit rises to the largest block that was ever freed. */
+    mallopt(M_MMAP_THRESHOLD, 512 << 10);
 #endif
 }
 
