@@ -17,7 +17,13 @@ enum { TYPE_COLUMN = 17, NAME_COLUMN = 19 };
 /* 0 for any other symbol. Half of all lines are the padding before a function, so the address is parsed last. */
 static uint64_t function_address(const char *line) {
     const bool is_code = strlen(line) > NAME_COLUMN && strchr("tTwW", line[TYPE_COLUMN]);
-    return is_code && strncmp(line + NAME_COLUMN, "__pfx_", 6) ? strtoull(line, NULL, 16) : 0;
+    if (!is_code || !strncmp(line + NAME_COLUMN, "__pfx_", 6))
+        return 0;
+    /* strtoull would take as long as all the rest of the parsing. */
+    uint64_t address = 0;
+    for (size_t i = 0; i < TYPE_COLUMN - 1; i++)
+        address = address << 4 | (uint64_t)((line[i] & 15) + 9 * (line[i] >> 6));
+    return address;
 }
 
 void pu_kernel_names_load(pu_kernel_names *kernel) {
