@@ -41,3 +41,6 @@ void *pu_duplicate(const void *bytes, size_t size);
         PU_RESERVE(vector, 1);                                                                                         \
         (vector).items[(vector).count++] = item_;                                                                      \
     } while (0)
+
+#define PU_EACH(item, vector)                                                                                          \
+    for (__typeof__(*(vector).items) *item = (vector).items; item && item < (vector).items + (vector).count; item++)

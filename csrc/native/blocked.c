@@ -1,3 +1,4 @@
+/* The fp of a frame that needs it: from its prologue, or else by a search of the stack. */
 #include "native/blocked.h"
 
 #include "native/analysis.h"
@@ -8,13 +9,10 @@ enum {
     STACK_ALIGNMENT = 16,
     MAX_FUNCTION_BYTES = 1 << 18,
     MAX_VARIABLE_BYTES = 1 << 18,
-    MAX_RECORD_DISTANCE = 2048,
     CHECKED_FRAMES = 64,
 };
 
-/* Old frames linger on a stack, but their callers do not lead back to the root. Fails unless these do, as far as
- * plain native rules go. */
-static pu_reason check_callers(pu_native *native, pu_walk trial) {
+pu_reason pu_check_callers(pu_native *native, pu_walk trial) {
     for (size_t i = 0; i < CHECKED_FRAMES; i++) {
         pu_rule rule;
         pu_reason reason = pu_check_return_address(native, trial.pc);
@@ -98,7 +96,7 @@ static distance distance_at(pu_native *native, const pu_walk *walk, const pu_des
     return (distance){(uint32_t)(known >> 32), (uint32_t)known - 1};
 }
 
-static bool extent_of(pu_native *native, uint64_t address, pu_code *code, pu_range *function) {
+bool pu_function_at(pu_native *native, uint64_t address, pu_code *code, pu_range *function) {
     return pu_code_at(native, address, code) && pu_code_function(code, address, function) &&
            function->end - function->start <= MAX_FUNCTION_BYTES;
 }
@@ -108,7 +106,7 @@ static bool may_jump_elsewhere(pu_native *native, uint64_t start) {
     pu_code code;
     pu_range function;
     pu_instruction next;
-    if (!extent_of(native, start, &code, &function))
+    if (!pu_function_at(native, start, &code, &function))
         return true;
     for (uint64_t at = function.start; at < function.end; at += next.length)
         if (!pu_code_decode(&code, at, &next) || next.flow == PU_FLOW_INDIRECT_JUMP ||
@@ -133,7 +131,7 @@ static pu_reason try_fp(pu_native *native, pu_walk trial, const pu_described_fra
     uint64_t callee = pu_native_module_at(native, trial.pc) ? pu_callee_before(native, trial.pc) : 0;
     if (callee != frame->function.start && (wanted == CALL_NAMES_FUNCTION || !may_jump_elsewhere(native, callee)))
         return PU_BAD_FRAME;
-    return check_callers(native, trial);
+    return pu_check_callers(native, trial);
 }
 
 /* Succeeds only if exactly one value in the range will do. */
@@ -185,77 +183,4 @@ pu_reason pu_recover_fp(pu_native *native, pu_walk *walk, const pu_described_fra
         (reason = check_only_called(native, frame)) == PU_OK)
         pu_walk_set_fp(walk, trial.fp);
     return reason;
-}
-
-/* The search for a leaf's caller. A frame record just above sp names a function by the call before its return address;
- * that function must call the leaf, from a place where its frame has the record just there. */
-typedef struct {
-    pu_native *native;
-    const pu_walk *walk;
-    uint64_t leaf, caller_sp, record;
-    uint64_t found;
-    bool is_ambiguous, has_asked;
-} link_search;
-
-static void try_call_site(link_search *search, uint64_t return_address) {
-    pu_walk trial = *search->walk;
-    pu_rule rule;
-    pu_reason reason = pu_walk_return(&trial, return_address, search->caller_sp);
-    if (reason != PU_OK || (reason = pu_walk_find_rule(&trial, &rule)) != PU_OK || rule.kind > PU_RULE_FRAME_POINTER) {
-        search->has_asked |= reason == PU_ASKED;
-        return;
-    }
-    if (rule.kind == PU_RULE_FRAME_POINTER) {
-        pu_described_frame frame;
-        if (!pu_native_describe(search->native, &trial, &frame) ||
-            pu_recover_fp(search->native, &trial, &frame) != PU_OK)
-            return;
-    }
-    uint64_t base = rule.kind == PU_RULE_FRAME_POINTER ? trial.fp : trial.sp;
-    if (base + (uint64_t)rule.size + (uint64_t)rule.pc_offset != search->record + WORD)
-        return;
-    reason = check_callers(search->native, trial);
-    search->has_asked |= reason == PU_ASKED;
-    if (reason == PU_OK) {
-        search->is_ambiguous |= search->found && search->found != return_address;
-        search->found = return_address;
-    }
-}
-
-/* A jump out of the function is a tail call, which hands the record's place to another function. */
-static void try_function(link_search *search, uint64_t start, int tail_calls_left) {
-    pu_code code;
-    pu_range function;
-    pu_instruction instruction;
-    if (!extent_of(search->native, start, &code, &function))
-        return;
-    for (uint64_t at = function.start; at < function.end && pu_code_decode(&code, at, &instruction);
-         at += instruction.length) {
-        bool leaves = instruction.destination && !pu_range_holds(function, instruction.destination);
-        uint64_t callee = leaves ? pu_through_stub(search->native, instruction.destination) : 0;
-        if (instruction.flow == PU_FLOW_CALL && callee == search->leaf)
-            try_call_site(search, at + instruction.length);
-        else if (instruction.flow == PU_FLOW_JUMP && callee && tail_calls_left)
-            try_function(search, callee, tail_calls_left - 1);
-    }
-}
-
-pu_reason pu_recover_link(pu_native *native, pu_walk *walk, const pu_rule *leaf) {
-    pu_code code;
-    pu_range function;
-    if (leaf->kind != PU_RULE_FIXED_SIZE || !extent_of(native, walk->pc, &code, &function))
-        return PU_UNKNOWN_REGISTER;
-    link_search search = {native, walk, function.start, walk->sp + (uint64_t)leaf->size, 0, 0, false, false};
-    for (uint64_t offset = 0, address; offset < MAX_RECORD_DISTANCE; offset += WORD) {
-        search.record = search.caller_sp + offset;
-        if (pu_sample_word(walk->sample, search.record + WORD, &address) != PU_OK)
-            break;
-        address &= walk->walker->code_mask;
-        if (pu_native_module_at(native, address))
-            try_function(&search, pu_callee_before(native, address), 1);
-    }
-    if (search.has_asked)
-        return PU_ASKED;
-    return search.found && !search.is_ambiguous ? pu_walk_return(walk, search.found, search.caller_sp)
-                                                : PU_UNKNOWN_REGISTER;
 }

@@ -7,9 +7,6 @@
 #include "include/record.h"
 #include "record/kernel_names.h"
 
-#define PU_EACH(item, vector)                                                                                          \
-    for (__typeof__(*(vector).items) *item = (vector).items; item && item < (vector).items + (vector).count; item++)
-
 typedef struct pu_process pu_process;
 
 /* Keeps one sample, picked at random, of every few. */

@@ -8,12 +8,9 @@ from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
-from pyunwind._core import lib
-from pyunwind._core.memory import Memory
 from pyunwind._core.samples import Sample, walk_samples
-from pyunwind.target.elf import memory_of
 from tests.fuzz.edits import EDGES, edit_bytes, place_in
-from tests.native.files import BASE, COMPILERS, SP, FileTarget
+from tests.native.files import BASE, COMPILERS, SP, FileTarget, loaded
 from tests.native.programs import LIBRARY, NO_TABLES, program
 
 BUILDS = [
@@ -61,9 +58,7 @@ class DeletedFile(FileTarget):
     """Only the loaded image is left."""
 
     def __init__(self, arch, data, segments):
-        file = memory_of(bytes(data))
-        rows = [(address, size, file.pointer, offset) for address, size, offset in segments]
-        super().__init__(arch, data, Memory(lib.pu_segments_create(rows, len(rows)), keep_alive=file))
+        super().__init__(arch, data, loaded(data, segments))
 
     def open_mapped(self, mapping):
         return None

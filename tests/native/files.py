@@ -5,6 +5,7 @@ from elftools.elf.elffile import ELFFile
 from pyunwind._core.arch import arch_named
 from pyunwind._core.walker import Walker
 from pyunwind.target.base import Mapping, Target
+from pyunwind.target.core import Piece, pieced_together
 from pyunwind.target.elf import memory_of
 from pyunwind.target.modules import Modules
 
@@ -18,6 +19,12 @@ def addresses_in(path):
         return {
             symbol.name: symbol["st_value"] for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()
         }
+
+
+def loaded(data, segments):
+    """A memory of pieces of the data. Each is an address, a size and an offset."""
+    file = memory_of(bytes(data))
+    return pieced_together(Piece(address, size, file, offset) for address, size, offset in segments)
 
 
 def make_huge(path):
