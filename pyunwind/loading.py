@@ -10,7 +10,7 @@ from pyunwind.frames import Stack
 from pyunwind.process import Path, Process, Thread
 from pyunwind.snapshots import QUICKEST, replay, write_snapshot
 from pyunwind.target.core import CoreTarget
-from pyunwind.target.core.layout import ELF_MAGIC
+from pyunwind.target.elf import ELF_MAGIC
 from pyunwind.target.snapshot.container import MAGIC
 from pyunwind.target.snapshot.contents import SavedThread, Snapshot
 from pyunwind.target.snapshot.decoding import blaming_the_file, read_snapshot

@@ -1,5 +1,4 @@
-/* The memory that one process's allocation hook shares with the recorder. The hook writes events, the recorder reads.
- */
+/* The memory that one process's allocation hook writes events to, and the recorder reads. */
 #pragma once
 
 #include <stdatomic.h>

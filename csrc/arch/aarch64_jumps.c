@@ -16,10 +16,6 @@ static bool is_adr(uint32_t word, unsigned reg) {
     return is(word, 0x9f000000, 0x10000000, reg);
 }
 
-static uint64_t adr_offset(uint32_t word) {
-    return (uint64_t)signed_bits(word, 5, 19) << 2 | bits(word, 29, 2);
-}
-
 /* To code that a branch cannot reach. Returns how many instructions make the address.
  *   adrp x8, page              mov  x8, #0x1230
  *   add  x8, x8, #0x380        movk x8, #0x8c93, lsl #16
@@ -28,7 +24,7 @@ static uint64_t adr_offset(uint32_t word) {
 static size_t match_far_jump(const context *before, unsigned reg, uint64_t *destination) {
     const uint32_t *words = before->words;
     if (is(words[0], 0xffc003e0, 0x91000000 | reg << 5, reg) && is(words[1], 0x9f000000, 0x90000000, reg)) {
-        *destination = ((before->jump - 8) & ~(uint64_t)0xfff) + (adr_offset(words[1]) << 12) + bits(words[0], 10, 12);
+        *destination = adrp_page(words[1], before->jump - 8) + bits(words[0], 10, 12);
         return 2;
     }
     if (!is(words[0], 0xffe00000, 0xf2c00000, reg) || !is(words[1], 0xffe00000, 0xf2a00000, reg) ||

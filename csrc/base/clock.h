@@ -14,3 +14,7 @@ static inline uint64_t pu_clock_ns(clockid_t clock) {
 static inline uint64_t pu_now_ns(void) {
     return pu_clock_ns(CLOCK_MONOTONIC);
 }
+
+static inline struct timespec pu_timespec(uint64_t ns) {
+    return (struct timespec){(time_t)(ns / 1000000000), (long)(ns % 1000000000)};
+}

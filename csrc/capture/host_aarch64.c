@@ -10,19 +10,20 @@
 #include <sys/uio.h>
 #include <sys/user.h>
 
+#include "arch/aarch64.h"
 #include "capture/procfs.h"
 
-enum { SYSCALL_NUMBER = 8, SP = 31 };
+enum { SYSCALL_NUMBER = 8 };
 
 const pu_host_table pu_host = {
-    .sp = SP,
+    .sp = PU_XSP,
     .syscall_arguments = {PU_NO_REGISTER, 1, 2, 3, 4, 5},
     .red_zone_bytes = 0,
     .perf_mask = 0x1ffffffff,
     .perf_count = 33,
     .perf_sp_index = 31,
-    .perf_order = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15,        16,
-                   17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, SP, PU_PERF_PC},
+    .perf_order = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14,     15,        16,
+                   17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, PU_XSP, PU_PERF_PC},
 };
 
 static bool transfer(int request, int tid, long set, void *bytes, size_t size) {
@@ -35,7 +36,7 @@ bool pu_host_registers(int tid, pu_registers *registers, uint64_t *thread_pointe
         return false;
     *registers = (pu_registers){.pc = r.pc, .known = UINT32_MAX};
     memcpy(registers->values, r.regs, sizeof r.regs);
-    registers->values[SP] = r.sp;
+    registers->values[PU_XSP] = r.sp;
     return transfer(PTRACE_GETREGSET, tid, NT_ARM_TLS, thread_pointer, sizeof *thread_pointer);
 }
 

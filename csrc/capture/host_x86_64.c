@@ -6,16 +6,17 @@
 #include <sys/syscall.h>
 #include <sys/user.h>
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15 };
+#include "arch/x86_64.h"
 
 const pu_host_table pu_host = {
-    .sp = RSP,
-    .syscall_arguments = {RDI, RSI, RDX, R10, R8, R9},
+    .sp = PU_RSP,
+    .syscall_arguments = {PU_RDI, PU_RSI, PU_RDX, PU_R10, PU_R8, PU_R9},
     .red_zone_bytes = 128,
     .perf_mask = 0xff01ff,
     .perf_count = 17,
     .perf_sp_index = 7,
-    .perf_order = {RAX, RBX, RCX, RDX, RSI, RDI, RBP, RSP, PU_PERF_PC, R8, R9, R10, R11, R12, R13, R14, R15},
+    .perf_order = {PU_RAX, PU_RBX, PU_RCX, PU_RDX, PU_RSI, PU_RDI, PU_RBP, PU_RSP, PU_PERF_PC, PU_R8, PU_R9, PU_R10,
+                   PU_R11, PU_R12, PU_R13, PU_R14, PU_R15},
 };
 
 bool pu_host_registers(int tid, pu_registers *registers, uint64_t *thread_pointer) {

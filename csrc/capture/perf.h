@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     int fd, cpu;
     struct perf_event_mmap_page *page;
-} pu_ring;
+} pu_perf_ring;
 
 /* Records copied out of the rings. */
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
 
 typedef struct {
     pu_perf_options options;
-    PU_VECTOR(pu_ring) rings;
+    PU_VECTOR(pu_perf_ring) rings;
     size_t ring_bytes;
     uint32_t stack_bytes;
     bool sees_kernel, is_old_kernel;

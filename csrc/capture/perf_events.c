@@ -49,7 +49,7 @@ static size_t mapped_bytes(const pu_perf *perf) {
 
 static void close_rings(pu_perf *perf) {
     for (; perf->rings.count; perf->rings.count--) {
-        const pu_ring *ring = &perf->rings.items[perf->rings.count - 1];
+        const pu_perf_ring *ring = &perf->rings.items[perf->rings.count - 1];
         if (ring->page != MAP_FAILED)
             munmap(ring->page, mapped_bytes(perf));
         close(ring->fd);
@@ -168,7 +168,7 @@ uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_
     const uint32_t source = (uint32_t)perf->periods_ns.count;
     PU_PUSH(perf->periods_ns, period_ns);
     for (size_t i = 0; i < perf->rings.count; i++) {
-        const pu_ring *ring = &perf->rings.items[i];
+        const pu_perf_ring *ring = &perf->rings.items[i];
         uint64_t id;
         int fd = open_event(&attributes, tid, ring->cpu);
         if (fd < 0)

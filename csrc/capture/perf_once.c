@@ -56,7 +56,7 @@ void pu_capture_by_perf(pu_capture **captures, size_t count, uint32_t timeout_ms
     for (size_t i = 0; i < count; i++)
         if (pu_perf_add_source(perf, captures[i]->tid, PERIOD_NS, false))
             pu_map_put(&awaited, (uint64_t)captures[i]->tid, (uintptr_t)captures[i]);
-    const uint64_t deadline_ns = pu_now_ns() + timeout_ms * 1000000ull;
+    const uint64_t deadline_ns = pu_now_ns() + timeout_ms * PU_MS;
     while (awaited.count && pu_now_ns() < deadline_ns) {
         poll(NULL, 0, SLEEP_MS);
         take_samples(perf, &awaited);

@@ -19,7 +19,7 @@ enum {
     NEAR_FUTURE_NS = 1000000000,
 };
 
-static void copy_out(const pu_ring *ring, uint64_t position, void *into, size_t size) {
+static void copy_out(const pu_perf_ring *ring, uint64_t position, void *into, size_t size) {
     const uint8_t *data = (const uint8_t *)ring->page + ring->page->data_offset;
     size_t start = position & (ring->page->data_size - 1), first = PU_MIN(size, ring->page->data_size - start);
     memcpy(into, data + start, first);
@@ -27,7 +27,7 @@ static void copy_out(const pu_ring *ring, uint64_t position, void *into, size_t 
 }
 
 /* The kernel leaves room for a whole copy, and says after it how much it filled. Returns the record's new size. */
-static size_t copy_sample(const pu_perf *perf, const pu_ring *ring, uint64_t position,
+static size_t copy_sample(const pu_perf *perf, const pu_perf_ring *ring, uint64_t position,
                           struct perf_event_header *record) {
     const size_t whole = record->size;
     uint64_t chain_count, sp, filled = 0;
@@ -43,7 +43,7 @@ static size_t copy_sample(const pu_perf *perf, const pu_ring *ring, uint64_t pos
     return (head + *size + 7) & ~(size_t)7;
 }
 
-static void drain_ring(pu_perf *perf, const pu_ring *ring, uint64_t until_ns) {
+static void drain_ring(pu_perf *perf, const pu_perf_ring *ring, uint64_t until_ns) {
     pu_perf_queue *queue = &perf->queue;
     const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->page->data_tail;

@@ -23,8 +23,7 @@ struct pu_stopper {
     pid_t owner;
 };
 
-/* The helper needs thread-local storage, for errno if nothing else. It borrows that of this thread, which only waits.
- */
+/* The helper needs thread-local storage, if only for errno. It borrows that of this thread, which only waits. */
 static void *host_helper(void *argument) {
     pu_tracer_job *job = argument;
     char *stack = pu_reallocate(NULL, HELPER_STACK_BYTES);

@@ -116,7 +116,7 @@ static void do_job(tracer *self) {
         while (capture->state == PU_THREAD_LATE &&
                (pu_now_ns() < asked_ns + SPIN_NS || serve_before(self, asked_ns + PATIENCE_NS)));
     }
-    const uint64_t deadline_ns = pu_now_ns() + self->job->timeout_ms * 1000000ull;
+    const uint64_t deadline_ns = pu_now_ns() + self->job->timeout_ms * PU_MS;
     while (self->awaited && serve_before(self, deadline_ns)) {
     }
     self->asked = self->awaited = 0;

@@ -1,5 +1,6 @@
 #include "native/code.h"
 
+#include "arch/aarch64_bits.h"
 #include "memory/memory.h"
 #include "native/landmarks.h"
 
@@ -101,8 +102,7 @@ static uint64_t aarch64_stub_slot(pu_cursor stub, uint64_t address) {
     uint64_t load = pu_cursor_unsigned(&stub, 4);
     if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211)
         return 0;
-    uint64_t pages = (uint64_t)pu_sign_extend((page >> 5 & 0x7ffff) << 2 | (page >> 29 & 3), 21);
-    return ((address >> 12) + pages) * 4096 + (load >> 10 & 0xfff) * 8;
+    return adrp_page((uint32_t)page, address) + bits((uint32_t)load, 10, 12) * 8;
 }
 
 uint64_t pu_through_stub(pu_native *native, uint64_t destination) {

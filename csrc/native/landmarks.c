@@ -108,7 +108,7 @@ bool pu_is_program_start(const pu_code *code, uint64_t pc, bool interrupted) {
 pu_reason pu_leave_signal_frame(pu_walk *walk) {
     /* The registers' place in the kernel's rt_sigframe, and on x86-64 their order there. pc comes after them. */
     enum { X86_64_REGISTERS_AT = 40, AARCH64_REGISTERS_AT = 312 };
-    static const uint8_t x86_64_order[] = {PU_R8,  9,      10,     11,     12,     PU_R13, PU_R14, PU_R15,
+    static const uint8_t x86_64_order[] = {PU_R8,  PU_R9,  PU_R10, PU_R11, PU_R12, PU_R13, PU_R14, PU_R15,
                                            PU_RDI, PU_RSI, PU_RBP, PU_RBX, PU_RDX, PU_RAX, PU_RCX, PU_RSP};
     bool is_x86_64 = walk->arch->id == PU_X86_64;
     uint64_t saved[PU_REGISTER_COUNT + 1], at = walk->sp + (is_x86_64 ? X86_64_REGISTERS_AT : AARCH64_REGISTERS_AT);

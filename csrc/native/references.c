@@ -1,4 +1,5 @@
 /* Searches a whole file for any way into a function but a direct call. Bytes that only look like one count too. */
+#include "arch/aarch64_bits.h"
 #include "native/elf_image.h"
 
 enum { CHUNK_BYTES = 1 << 16, OVERLAP_BYTES = 8, MAX_SEARCHED_BYTES = 64 << 20 };
@@ -33,13 +34,13 @@ static bool x86_64_refers(const search *s, const uint8_t *bytes, size_t size, ui
  *   add x0, x0, :lo12:function */
 static bool aarch64_refers(search *s, const uint8_t *bytes, size_t size, uint64_t address) {
     for (size_t i = -address % 4; i + 4 <= size; i += 4) {
-        uint64_t word = pu_load(bytes + i, 4), pc = address + i;
-        uint64_t relative = (uint64_t)pu_sign_extend((word >> 5 & 0x7ffff) << 2 | (word >> 29 & 3), 21);
-        if ((word >> 26 == 0x05 && pc + (uint64_t)pu_sign_extend(word << 2, 28) == s->function) ||
-            ((word & 0x9f000000) == 0x10000000 && pc + relative == s->function))
+        uint32_t word = (uint32_t)pu_load(bytes + i, 4);
+        uint64_t pc = address + i;
+        if ((word >> 26 == 0x05 && pc + 4 * (uint64_t)signed_bits(word, 0, 26) == s->function) ||
+            ((word & 0x9f000000) == 0x10000000 && pc + adr_offset(word) == s->function))
             return true;
-        s->has_page |= (word & 0x9f000000) == 0x90000000 && ((pc >> 12) + relative) == s->function >> 12;
-        s->has_page_offset |= word >> 22 == 0x244 && (word >> 10 & 0xfff) == (s->function & 0xfff);
+        s->has_page |= (word & 0x9f000000) == 0x90000000 && adrp_page(word, pc) == s->function >> 12 << 12;
+        s->has_page_offset |= word >> 22 == 0x244 && bits(word, 10, 12) == (s->function & 0xfff);
     }
     return s->has_page && s->has_page_offset;
 }

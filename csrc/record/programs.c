@@ -53,8 +53,7 @@ void pu_program_begin(pu_recorder *recorder, pu_process *process, uint64_t time_
     }
 }
 
-/* perf also knows of an exec that came before `mem` was opened, and of one by a child that shared its parent's memory.
- */
+/* perf also knows of an exec from before `mem` was opened, and of one by a child that shared its parent's memory. */
 static bool has_newer_exec(pu_recorder *recorder, const pu_process *process) {
     return recorder->perf && pu_perf_last_exec_ns(recorder->perf, process->pid) > process->begun_ns;
 }

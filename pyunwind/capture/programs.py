@@ -10,8 +10,8 @@ from pyunwind._core.names import Names
 from pyunwind._core.walker import Walker
 from pyunwind.errors import AccessError, NoSuchProcessError, RuntimeNotUnderstoodWarning, UnsupportedError
 from pyunwind.runtimes import Unwinder
-from pyunwind.target.base import Mapping, Target
-from pyunwind.target.live import DELETED, LiveTarget
+from pyunwind.target.base import DELETED, Mapping, Target
+from pyunwind.target.live import LiveTarget
 from pyunwind.target.modules import Modules
 
 

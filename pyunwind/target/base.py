@@ -9,6 +9,9 @@ from pyunwind._core.memory import Memory
 
 T = TypeVar("T")
 
+DELETED = " (deleted)"
+"""What the kernel appends to the path of a file that has been unlinked."""
+
 
 class Mapping(NamedTuple):
     start: int

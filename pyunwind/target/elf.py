@@ -6,9 +6,14 @@ from typing import Any, NamedTuple
 from pyunwind._core import ffi, lib
 from pyunwind._core.memory import Memory
 
+ELF_MAGIC = b"\x7fELF"
 MAX_UNPACKED_BYTES = 256 << 20
 COMPRESSION_HEADER = struct.Struct("<I4xQ8x")
 ZLIB = 1
+
+
+def is_elf(memory: Memory, address: int = 0) -> bool:
+    return memory.read_some(address, len(ELF_MAGIC)) == ELF_MAGIC
 
 
 def memory_of(data: bytes) -> Memory:

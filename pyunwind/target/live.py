@@ -8,12 +8,12 @@ from pyunwind._core import lib
 from pyunwind._core.arch import arch_named
 from pyunwind._core.memory import Memory
 from pyunwind.errors import AccessError, NoSuchProcessError, UnsupportedError
-from pyunwind.target.base import Mapping, Target
+from pyunwind.target.base import DELETED, Mapping, Target
+from pyunwind.target.elf import ELF_MAGIC
 from pyunwind.target.files import open_inside, open_regular
 from pyunwind.target.lifetime import Lifetime
 
-DELETED = " (deleted)"
-ELF_32_BIT = b"\x7fELF\x01"
+ELF_32_BIT = ELF_MAGIC + b"\x01"
 ARGUMENTS_START, ENVIRONMENT_END = 45, 48
 """Fields of procfs's stat, counted from the one after the name."""
 

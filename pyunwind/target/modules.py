@@ -9,6 +9,7 @@ from pyunwind._core import ffi, lib
 from pyunwind._core.walker import Walker
 from pyunwind.frames import Category
 from pyunwind.target.base import Mapping, Target
+from pyunwind.target.elf import is_elf
 from pyunwind.target.module import Description, Module, open_elf
 from pyunwind.target.symbols.perf_map import PerfMap
 
@@ -147,9 +148,9 @@ class Modules:
 
     def _is_a_copy(self, mapping: Mapping, header_address: int) -> bool:
         """Whether it is a piece of a file that was mapped again on its own, as V8 does with its builtins."""
-        read = self._target.memory.read_some
+        memory = self._target.memory
         # A library that is loaded between the two reads looks the same, but only once.
-        return all(read(header_address, 4) != b"\x7fELF" and read(mapping.start, 1) for _ in range(3))
+        return all(not is_elf(memory, header_address) and memory.read_some(mapping.start, 1) for _ in range(3))
 
     def _remove(self, module_id: int) -> None:
         lib.pu_native_remove_module(self._resolver, module_id)

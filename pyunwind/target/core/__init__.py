@@ -9,9 +9,10 @@ from pyunwind._core.arch import arch_named
 from pyunwind._core.memory import Memory
 from pyunwind.errors import Error
 from pyunwind.target.base import FrozenTarget, Mapping
-from pyunwind.target.core.binaries import Binaries, is_elf
+from pyunwind.target.core.binaries import Binaries
 from pyunwind.target.core.layout import PF_X, PT_LOAD, CoreFile, Segment, read_segments
 from pyunwind.target.core.notes import AT_EXECFN, AT_RANDOM, AT_SYSINFO_EHDR, Notes
+from pyunwind.target.elf import is_elf
 from pyunwind.target.files import open_regular
 
 

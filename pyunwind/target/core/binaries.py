@@ -6,17 +6,12 @@ from collections.abc import Iterator
 
 from pyunwind._core.memory import Memory
 from pyunwind.errors import MissingBinaryWarning, UsageError
-from pyunwind.target.core.layout import ELF_MAGIC
-from pyunwind.target.elf import Elf
+from pyunwind.target.elf import Elf, is_elf
 from pyunwind.target.files import open_regular
 
 FIRST_PAGE_BYTES = 4096
 MAX_PATH_PARTS = 32
 MOST_NAMED = 5
-
-
-def is_elf(file: Memory) -> bool:
-    return file.read_some(0, len(ELF_MAGIC)) == ELF_MAGIC
 
 
 def build_id(file: Memory) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from pyunwind._core.memory import Memory
 from pyunwind.errors import FormatError, UnsupportedError
+from pyunwind.target.elf import ELF_MAGIC
 
-ELF_MAGIC = b"\x7fELF"
 HEADER = struct.Struct("<4sBB10xHH12xQQ6xHH6x")
 PROGRAM_HEADER = struct.Struct("<IIQQ8xQQ8x")
 NOTE_HEADER = struct.Struct("<III")

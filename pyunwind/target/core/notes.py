@@ -3,7 +3,7 @@
 import os
 import struct
 
-from pyunwind.target.base import Mapping
+from pyunwind.target.base import DELETED, Mapping, Target
 from pyunwind.target.core.layout import CoreFile
 
 NT_PRSTATUS, NT_PRPSINFO, NT_AUXV, NT_ARM_PAC_MASK, NT_FILE = 1, 3, 6, 0x406, 0x46494C45
@@ -27,7 +27,7 @@ class Notes:
         self.files: list[Mapping] = []
         """Their permissions are not in the notes."""
         self.auxiliary: dict[int, int] = {}
-        self.code_mask = 2**64 - 1
+        self.code_mask = Target.code_mask
         self._register_names = REGISTER_ORDER[core.arch].split()
         readers = {
             NT_PRSTATUS: self._read_thread,
@@ -63,6 +63,6 @@ class Notes:
         table_end = min(16 + count * MAPPED_FILE.size, len(body))
         rows, paths = MAPPED_FILE.iter_unpack(body[16:table_end]), body[table_end:].split(b"\0", count % 2**31)
         self.files = [
-            Mapping(start, end, pages * page_size % 2**64, "r--p", os.fsdecode(path).removesuffix(" (deleted)"))
+            Mapping(start, end, pages * page_size % 2**64, "r--p", os.fsdecode(path).removesuffix(DELETED))
             for (start, end, pages), path in zip(rows, paths, strict=False)
         ]
