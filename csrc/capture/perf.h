@@ -14,9 +14,9 @@ typedef struct {
     /* The usual one, by which the rings are sized. */
     uint64_t period_ns;
     bool with_switches, with_children;
-    /* Whether `wake_fd`, an eventfd, is signalled for every sample, and not only for a full batch. */
-    bool wakes_at_once;
+    /* An eventfd, or -1. It is signalled for a full batch, and with `wakes_at_once` for every sample. */
     int wake_fd;
+    bool wakes_at_once;
 } pu_perf_options;
 
 typedef struct {
@@ -71,6 +71,8 @@ void pu_perf_queue_clear(pu_perf_queue *queue);
 
 /* When the process last called exec, or 0. This knows of records that have not been taken yet. */
 uint64_t pu_perf_last_exec_ns(pu_perf *perf, int pid);
+/* For a process that has ended. A later exec than `until_ns` is that of another with the same pid. */
+void pu_perf_forget_exec(pu_perf *perf, int pid, uint64_t until_ns);
 
 /* perf copies past the top of a stack. From now on the thread's copies end at this address; 0 undoes that. */
 void pu_perf_set_stack_end(pu_perf *perf, int tid, uint64_t address);

@@ -49,7 +49,7 @@ static void take_blocked(pu_capture **captures, size_t count, pu_map *awaited) {
 
 void pu_capture_by_perf(pu_capture **captures, size_t count, uint32_t timeout_ms) {
     /* The rings are sized for the few samples that we wait for. */
-    pu_perf *perf = count ? pu_perf_create(&(pu_perf_options){.period_ns = 20 * PERIOD_NS}) : NULL;
+    pu_perf *perf = count ? pu_perf_create(&(pu_perf_options){.period_ns = 20 * PERIOD_NS, .wake_fd = -1}) : NULL;
     if (!perf)
         return;
     pu_map awaited = {0};

@@ -107,6 +107,13 @@ uint64_t pu_perf_last_exec_ns(pu_perf *perf, int pid) {
     return time_ns;
 }
 
+void pu_perf_forget_exec(pu_perf *perf, int pid, uint64_t until_ns) {
+    pthread_mutex_lock(&perf->lock);
+    if (pu_map_get(&perf->last_exec_ns, (uint64_t)pid) <= until_ns)
+        pu_map_remove(&perf->last_exec_ns, (uint64_t)pid);
+    pthread_mutex_unlock(&perf->lock);
+}
+
 void pu_perf_set_stack_end(pu_perf *perf, int tid, uint64_t address) {
     pthread_mutex_lock(&perf->lock);
     if (address)

@@ -147,6 +147,8 @@ void pu_sweep(pu_recorder *recorder) {
             recorder->processes.items[kept++] = process;
             continue;
         }
+        if (recorder->perf)
+            pu_perf_forget_exec(recorder->perf, process->pid, process->begun_ns);
         free(process->tasks.items);
         free(process->early_mappings.items);
         free(process->samples.items);

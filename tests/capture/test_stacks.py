@@ -11,7 +11,7 @@ import pyunwind
 from tests.capture.support import dump, record, run, shares
 from tests.support.build import java_command
 from tests.support.procfs import children, states, task_files, wait_for_sleepers
-from tests.support.workloads import Workload, wait_until
+from tests.support.workloads import Workload, run_pyunwind, wait_until
 
 
 def named(threads, function):
@@ -40,6 +40,14 @@ def test_blocked_threads_are_never_woken(restrictions):
     assert len(named(threads, "idle_thread")) == 50
     assert lines.percent("idle_thread") == pytest.approx(100 * 50 / 51, abs=0.5)
     assert not lines.incomplete("idle_thread")
+
+
+def test_a_dump_that_is_flooded_with_samples_writes_nothing_to_its_standard_input(tmp_path):
+    # Samples pile up while the main thread is held up in its wait for them.
+    held_up = ["strace", "-o", os.devnull, "-e", "trace=?poll,ppoll", "-e", "inject=?poll,ppoll:delay_exit=300ms"]
+    with Workload(shares("bulky", 2)) as target, open(tmp_path / "input", "w+b") as file:
+        run_pyunwind("dump", target.pid, "--nonblocking", stdin=file, prefix=held_up)
+    assert (tmp_path / "input").read_bytes() == b""
 
 
 def test_a_blocked_stack_of_10000_frames_is_whole():

@@ -51,6 +51,13 @@ FRAME static void *busy_thread(void *unused) {
     return unused;
 }
 
+FRAME static void *bulky_thread(void *unused) {
+    char buffer[60 << 10] = {0};
+    for (;;)
+        __asm__ volatile("" : : "r"(buffer) : "memory");
+    return unused;
+}
+
 FRAME static void *idle_thread(void *unused) {
     for (;;)
         pause();
@@ -105,6 +112,13 @@ FRAME static void idle(void) {
 
 FRAME static void busy(void) {
     start(busy_thread, atoi(arguments[2]));
+    ready();
+    idle_thread(NULL);
+}
+
+/* ARGUMENT busy threads, each of whose samples is as large as perf allows. */
+FRAME static void bulky(void) {
+    start(bulky_thread, atoi(arguments[2]));
     ready();
     idle_thread(NULL);
 }
@@ -188,7 +202,8 @@ int main(int count, char **words) {
         void (*run)(void);
     } modes[] = {MODE(deep),  MODE(deep_asleep), MODE(short_lived), MODE(system_calls), MODE(idle),
                  MODE(busy),  MODE(late),        MODE(napping),     MODE(hole),         MODE(other_stack),
-                 MODE(brief), MODE(then_exec),   MODE(children),    MODE(leaderless),   MODE(uninterruptible)};
+                 MODE(brief), MODE(then_exec),   MODE(children),    MODE(leaderless),   MODE(uninterruptible),
+                 MODE(bulky)};
     arguments = words;
     /* In case the test that started it is killed. */
     signal(SIGALRM, finish);
