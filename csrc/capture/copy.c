@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "capture/host.h"
 #include "capture/procfs.h"
-#include "walk/resolver.h"
 
 void pu_capture_release(pu_capture *capture) {
     free((void *)capture->sample.stack);

@@ -99,5 +99,8 @@ uint64_t pu_walker_patience_ns(const pu_walker *walker);
 /* Whether the process holds a runtime (CPython, Gecko) whose running threads nearly always need a stop. */
 bool pu_walker_expects_heap_frames(const pu_walker *walker);
 
+/* Has every runtime add its frames on a heap to the copies of a sample that is held. */
+void pu_walker_copy_heap_frames(const pu_walker *walker, const pu_sample *sample);
+
 /* While this is on, a stop also copies what this walker knows already, so that a new one can walk the sample. */
 void pu_walker_copy_for_cold_walk(pu_walker *walker, bool enabled);

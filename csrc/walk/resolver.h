@@ -89,6 +89,3 @@ pu_reason pu_ask(pu_resolver *resolver, uint32_t what, uint64_t address);
  * identity. A pointer holds until the next rule is added. */
 const pu_rule *pu_rule_find(pu_walker *walker, uint64_t key);
 const pu_rule *pu_rule_add(pu_resolver *resolver, uint64_t key, const pu_rule *rule);
-
-/* Runs every resolver's `copy_heap_frames`. */
-void pu_walker_copy_heap_frames(const pu_walker *walker, const pu_sample *sample);

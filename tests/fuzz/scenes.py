@@ -13,6 +13,7 @@ from tests.fuzz.edits import edit_bytes, edited_number, place_in
 from tests.snapshots.fixtures import PATHS
 
 STEPPED_JVMS = [path for path in PATHS if path.stem.startswith("jdk") and "threads" not in path.stem]
+ROOT_FRAME_BYTES = 256
 
 
 @cache
@@ -36,17 +37,27 @@ def flattened(snapshot, count):
 class Scene:
     """One of `per_file` evenly spaced register sets in each of `paths`. Numbers go round the files first."""
 
-    def __init__(self, paths, per_file, number):
+    def __init__(self, paths, per_file, number, is_wanted=lambda thread: True):
         self.place, file = divmod(number, len(paths))
         self.path = paths[file]
         snapshot = snapshot_at(self.path)
         places = [(count, thread) for count, moment in enumerate(snapshot.moments, 1) for thread in moment.threads]
+        places = [(count, thread) for count, thread in places if is_wanted(thread)]
         count, self.thread = places[self.place * len(places) // per_file]
         self.snapshot = flattened(snapshot, count)
         self.held = self.snapshot.moments[0].held
 
     def walk(self, unwinder, sample=None):
         return walk_saved(unwinder, [sample or self.thread.sample], self.held)[0]
+
+    def with_stack_copy(self, target):
+        """The sample, with its whole stack as a copy."""
+        sample = self.thread.sample
+        if not sample.registers or sample.stack:
+            return sample
+        sp = sample.registers[target.arch.sp]
+        top = max([sp, *(frame.sp or 0 for frame in self.thread.expected.frames)]) + ROOT_FRAME_BYTES
+        return sample._replace(stack_address=sp, stack=target.memory.read_some(sp, min(top - sp, 1 << 20)))
 
     @cached_property
     def landmarks(self):

@@ -9,13 +9,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pyunwind._core.samples import walk_samples
 from pyunwind.errors import FormatError
 from pyunwind.target.snapshot.container import HEADER, MAGIC, VERSION
 from pyunwind.target.snapshot.decoding import read_snapshot
 from tests.fuzz.edits import EDIT
 from tests.fuzz.scenes import STEPPED_JVMS
-from tests.fuzz.targets import memory, scopes, snapshot, stack
-from tests.snapshots.fixtures import FOLDER
+from tests.fuzz.targets import copying, memory, scopes, snapshot, stack
+from tests.snapshots.fixtures import FOLDER, essentials, name_of
 from tests.support.limits import run_capped
 from tests.support.workloads import PATIENCE_SECONDS
 
@@ -29,7 +30,7 @@ scripts = st.builds(
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
-    "target", [snapshot, memory, scopes, stack], ids=lambda target: target.__name__.rpartition(".")[2]
+    "target", [snapshot, memory, scopes, stack, copying], ids=lambda target: target.__name__.rpartition(".")[2]
 )
 @settings(max_examples=60)
 @given(scripts)
@@ -47,6 +48,14 @@ def test_the_scopes_target_decodes_inlined_frames_of_every_jvm():
         stages = map(scopes.stage, range(file, files * scopes.SCENES_PER_FILE, files))
         stacks = (scopes.walk_java_frames(scene, pages) for scene, pages, _ in stages)
         assert any(frame.kind == "inlined" for stack in stacks for frame in stack.frames)
+
+
+@pytest.mark.parametrize("path", copying.FILES, ids=name_of)
+def test_the_copying_target_copies_all_that_an_unedited_walk_needs(path):
+    scene, unwinder, sample, _, _ = copying.stage(copying.FILES.index(path))
+    samples = [sample, copying.copied(unwinder.walker, sample, unwinder.target.memory)]
+    without, whole = walk_samples(unwinder.walker, samples)
+    assert essentials(without) != essentials(whole) == essentials(scene.thread.expected)
 
 
 @settings(max_examples=60)

@@ -11,7 +11,6 @@ from tests.fuzz.scenes import Scene
 from tests.snapshots.fixtures import PATHS
 
 SCENES_PER_FILE = 16
-ROOT_FRAME_BYTES = 256
 
 
 def seeds():
@@ -22,15 +21,11 @@ def seeds():
 def stage(number):
     """The scene, its unwinder, and its sample with the whole stack as a copy."""
     scene = Scene(PATHS, SCENES_PER_FILE, number)
-    target, sample = SnapshotTarget(scene.snapshot), scene.thread.sample
-    if sample.registers and not sample.stack:
-        sp = sample.registers[target.arch.sp]
-        top = max([sp, *(frame.sp or 0 for frame in scene.thread.expected.frames)]) + ROOT_FRAME_BYTES
-        sample = sample._replace(stack_address=sp, stack=target.memory.read_some(sp, min(top - sp, 1 << 20)))
+    target = SnapshotTarget(scene.snapshot)
     unwinder = Unwinder(target)
     # Most walk as a recording does, where a wild pc does not have the mappings read again.
     unwinder.modules.follow(number >= len(PATHS))
-    return scene, unwinder, sample
+    return scene, unwinder, scene.with_stack_copy(target)
 
 
 def run(data):
