@@ -93,7 +93,7 @@ void pu_py_forget_code(pu_resolver *self, void *subject) {
     code *code = subject;
     code->identity = 0;
     pu_fixed_map_put(&((pu_cpython *)self)->code_trust, code->address, DIED_BEFORE);
-    self->walker->wants_haste = true;
+    self->wants_haste = true;
 }
 
 static bool deserves_trust(const pu_cpython *python, const code *code) {

@@ -14,6 +14,19 @@ uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter) {
     return (uint8_t)(walker->epochs.count - 1);
 }
 
+uint8_t pu_epoch_create_computed(pu_walker *walker, uint64_t (*count)(void *context), void *context) {
+    if (walker->epochs.count == PU_MAX_EPOCHS)
+        return PU_CHECK_EVERY_BATCH;
+    PU_PUSH(walker->epochs,
+            {.counter.value = UINT64_MAX, .count = count, .context = context, .generation = 1, .is_read = true});
+    return (uint8_t)(walker->epochs.count - 1);
+}
+
+bool pu_epoch_stands_at(const pu_walker *walker, uint8_t id, uint64_t value) {
+    const pu_epoch *epoch = &walker->epochs.items[id];
+    return id >= PU_FIRST_COUNTED_EPOCH && !epoch->is_unsettled && epoch->counter.value == value;
+}
+
 void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag) {
     if (epoch < PU_FIRST_COUNTED_EPOCH || flag.size > 8)
         return;
@@ -31,8 +44,8 @@ static uint32_t find_moved(pu_walker *walker, uint64_t *values) {
     pu_read reads[2 * count], *read = reads;
     for (size_t i = PU_FIRST_COUNTED_EPOCH; i < count; i++) {
         pu_witness *flag = &epochs[i].flag;
-        values[i] = 0;
-        if (epochs[i].is_read)
+        values[i] = epochs[i].count ? epochs[i].count(epochs[i].context) : 0;
+        if (epochs[i].is_read && !epochs[i].count)
             *read++ = (pu_read){epochs[i].counter.address, &values[i], epochs[i].counter.size, false};
         if (flag->size && !flag->value)
             *read++ = (pu_read){flag->address, &flag->value, flag->size, false};
@@ -78,7 +91,7 @@ void pu_epochs_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
         epoch->counter.value = values[i];
         any_unsettled |= epoch->is_unsettled;
     }
-    if (any_unsettled || walker->identities.any_checked_every_batch)
+    if (any_unsettled || walker->identities.checked_every_batch)
         pu_walker_restamp(walker);
 }
 

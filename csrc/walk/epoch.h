@@ -16,6 +16,12 @@ enum { PU_CHECK_EVERY_BATCH, PU_CHECK_NEVER, PU_FIRST_COUNTED_EPOCH, PU_MAX_EPOC
 /* Adds an epoch. The counter must move between the last run of a piece of code and its being freed. */
 uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter);
 
+/* The same, for a counter that a resolver works out. It is asked whenever the others are read. */
+uint8_t pu_epoch_create_computed(pu_walker *walker, uint64_t (*count)(void *context), void *context);
+
+/* Whether the counter has had this value from before the batch's oldest sample until the batch began. */
+bool pu_epoch_stands_at(const pu_walker *walker, uint8_t epoch, uint64_t value);
+
 /* Makes an epoch move with a second counter too, once a flag in the target is no longer zero. */
 void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag);
 
@@ -23,6 +29,8 @@ void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_wi
 
 typedef struct {
     pu_witness counter, flag;
+    uint64_t (*count)(void *context);
+    void *context;
     uint32_t generation;
     uint64_t moved_ns;
     uint8_t followed;

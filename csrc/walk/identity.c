@@ -57,7 +57,7 @@ uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witne
                               .witness_count = (uint8_t)count,
                               .epoch = epoch,
                               .resolver = resolver->id});
-    identities->any_checked_every_batch |= epoch == PU_CHECK_EVERY_BATCH;
+    identities->checked_every_batch += epoch == PU_CHECK_EVERY_BATCH;
     uint32_t identity = (uint32_t)identities->all.count - 1;
     if (epoch != PU_CHECK_NEVER) {
         PU_PUSH(identities->uses, identity);
@@ -99,12 +99,24 @@ void pu_identity_add_witnesses(pu_walker *walker, uint32_t id, const pu_witness 
     identity->read_ns = pu_now_ns();
 }
 
+void pu_identity_set_epoch(pu_walker *walker, uint32_t id, uint8_t epoch) {
+    pu_identity *identity = &walker->identities.all.items[id];
+    if (identity->retired)
+        return;
+    walker->identities.checked_every_batch -= identity->epoch == PU_CHECK_EVERY_BATCH;
+    walker->identities.checked_every_batch += epoch == PU_CHECK_EVERY_BATCH;
+    identity->epoch = epoch;
+    identity->generation = 0;
+    pu_walker_restamp(walker);
+}
+
 void pu_identity_retire(pu_walker *walker, uint32_t id) {
     pu_identity *identity = &walker->identities.all.items[id];
     if (!id || identity->retired)
         return;
     identity->retired = true;
     walker->identities.retired_count++;
+    walker->identities.checked_every_batch -= identity->epoch == PU_CHECK_EVERY_BATCH;
     PU_PUSH(walker->identities.to_forget, id);
     pu_walker_restamp(walker);
 }

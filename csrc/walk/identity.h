@@ -26,6 +26,9 @@ void pu_identity_borrow(pu_walker *walker, uint32_t owner, uint32_t source);
 /* For more that was just read about the subject. */
 void pu_identity_add_witnesses(pu_walker *walker, uint32_t identity, const pu_witness *witnesses, size_t count);
 
+/* For a counter that was found after the identity was made. */
+void pu_identity_set_epoch(pu_walker *walker, uint32_t identity, uint8_t epoch);
+
 /* For code that the resolver knows to be gone. Its `forget` is called once the batch's sites are named. */
 void pu_identity_retire(pu_walker *walker, uint32_t identity);
 
@@ -66,7 +69,8 @@ typedef struct {
     size_t retired_count;
     /* When a check last failed. */
     uint64_t failed_ns;
-    bool any_checked_every_batch;
+    /* How many of the living have no counter. */
+    size_t checked_every_batch;
 } pu_identities;
 
 void pu_identities_init(pu_identities *identities);

@@ -53,6 +53,8 @@ struct pu_resolver {
     void (*review)(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);
     /* A runtime that can tell whether code was replaced while a sample waited lets samples wait longer. */
     bool is_patient;
+    /* Samples must not wait, for as long as this is set. */
+    bool wants_haste;
 
     /* Whether code that it took from a file lies in the range. */
     bool (*has_file_code_in)(const pu_resolver *self, uint64_t start, uint64_t end);

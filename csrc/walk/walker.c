@@ -96,8 +96,11 @@ void pu_walker_hurry(pu_walker *walker, uint64_t more_ns) {
 }
 
 uint64_t pu_walker_patience_ns(const pu_walker *walker) {
-    if (walker->wants_haste || pu_now_ns() < walker->haste_until_ns)
+    if (pu_now_ns() < walker->haste_until_ns)
         return 0;
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->wants_haste)
+            return 0;
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->resolvers[i]->rank == PU_RANK_RUNTIME && !walker->resolvers[i]->is_patient)
             return USUAL_PATIENCE_NS;

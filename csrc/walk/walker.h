@@ -37,9 +37,8 @@ struct pu_walker {
 
     pu_walk_totals totals;
     bool has_nameless_sites;
-    /* Samples must not wait: until this time, or for good. */
+    /* Samples must not wait until this time. */
     uint64_t haste_until_ns;
-    bool wants_haste;
     /* A resolver's note, which a walker that replaces this one inherits. */
     bool has_seen_a_method_die;
 };
