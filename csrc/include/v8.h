@@ -73,6 +73,21 @@ typedef struct {
 pu_resolver *pu_v8_create(const pu_v8_layout *layout, const pu_v8_builtins *builtins);
 pu_resolver *pu_v8_create_heap_half(pu_resolver *v8);
 
+/* How to tell whether a full collection has run. */
+typedef struct {
+    /* The address of the number of isolates that were ever made. */
+    uint64_t isolate_count;
+    /* From a chunk to its Heap, through its metadata unless that offset is 0. */
+    uint8_t chunk_metadata, chunk_heap;
+    uint8_t chunk_flags;
+    /* Offsets in a Heap, ascending. */
+    uint16_t heap_isolate, heap_state, heap_collections;
+} pu_v8_collector_layout;
+
+/* The first resolver's request: enough batches have come to make that worth finding. The answer may be NULL. */
+enum { PU_V8_WANTS_COLLECTOR };
+void pu_v8_set_collector(pu_resolver *v8, const pu_v8_collector_layout *layout);
+
 /* The other half's request: it has met code that is not V8's, unless it is a new copy of the builtins. */
 enum { PU_V8_WANTS_BUILTIN_COPIES };
 

@@ -5,7 +5,7 @@
 #include "memory/memory.h"
 #include "v8/v8.h"
 
-enum { ALIGNMENT = 32, PAGE = 4096, CHUNK = 256 << 10, MAX_CODE_BYTES = 16 << 20, MAX_CHUNKS = 1 << 16 };
+enum { ALIGNMENT = 32, PAGE = 4096, CHUNK = PU_V8_CHUNK, MAX_CODE_BYTES = 16 << 20, MAX_CHUNKS = 1 << 16 };
 /* The header, and in Node 20, where that says little, the first instructions. Later releases patch those. */
 enum { WITNESSED_BYTES = 32, SAFEPOINT_HEADER_BYTES = 16 };
 enum { HOLDS_V8_CODE = 1, HOLDS_OTHER_CODE };
@@ -22,11 +22,11 @@ static bool is_header(pu_v8 *v8, uint64_t address, const uint8_t *bytes, pu_v8_o
 /* Finds the last live code that starts at or before the pc, and no lower than `floor`. */
 static bool search_back(pu_v8 *v8, uint64_t pc, uint64_t floor, pu_v8_object *code) {
     uint8_t page[PAGE];
-    pu_v8_look_afresh(&v8->heap);
+    pu_v8_begin_reading(v8);
     uint64_t header = (pc & -(uint64_t)ALIGNMENT) - v8->layout.offsets.instructions_start;
     while (header >= floor && header < pc) {
         uint64_t start = header & -(uint64_t)PAGE;
-        if (!pu_memory_read(v8->heap.memory, start, page, header - start + 2 * PU_V8_WORD))
+        if (!pu_v8_copy(&v8->heap, start, page, header - start + 2 * PU_V8_WORD))
             return false;
         for (; header - start < PAGE; header -= ALIGNMENT)
             if (is_header(v8, header, page + (header - start), code))
@@ -51,7 +51,7 @@ static bool copy_text(pu_v8 *v8, const pu_v8_object *code, pu_v8_text *text, pu_
     const pu_v8_offsets *at = &v8->layout.offsets;
     size_t header = at->instructions_start, size = header + text->size + SAFEPOINT_HEADER_BYTES;
     text->bytes = pu_allocate(size);
-    if (pu_memory_read_some(v8->heap.memory, text->start - header, text->bytes, size) < header + text->size ||
+    if (pu_v8_copy_some(&v8->heap, text->start - header, text->bytes, size) < header + text->size ||
         pu_load(text->bytes + PU_V8_WORD, PU_V8_WORD) != code->pointer)
         return false;
     pu_v8_witness_words(witnesses, text->start - header, text->bytes, PU_MIN(header + text->size, WITNESSED_BYTES));
@@ -68,6 +68,7 @@ static pu_v8_unit *load(pu_v8 *v8, const pu_walk *walk, const pu_v8_object *code
     pu_v8_unit unit = {.tier = tier_of(&v8->layout, code),
                        .text.start = pu_v8_word(code, at->code_instructions) - PU_V8_TAG + at->instructions_start,
                        .text.size = pu_v8_half(code, at->code_size)};
+    pu_v8_begin_unit(v8, unit.text.start, &unit);
     bool is_optimized = unit.tier == PU_V8_MAGLEV || unit.tier == PU_V8_TURBOFAN;
     if (unit.text.size <= MAX_CODE_BYTES && walk->pc - unit.text.start < unit.text.size &&
         copy_text(v8, code, &unit.text, &witnesses) &&

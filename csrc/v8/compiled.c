@@ -61,10 +61,8 @@ pu_reason pu_v8_resolve_code(pu_v8 *v8, pu_walk *walk, pu_rule *rule) {
                           offset, rule);
     else if (!unit->function.shared)
         pu_v8_c_frame_rule(&v8->shapes, &unit->text, rule);
-    else if (pu_v8_is_on_probation(v8, unit))
-        pu_v8_custom_rule(rule, PU_V8_STEP_FRAME, 0, 0);
     else
-        pu_v8_frame_rule(rule);
+        pu_v8_custom_rule(rule, PU_V8_STEP_FRAME, 0, 0);
     return PU_OK;
 }
 
@@ -72,22 +70,41 @@ static pu_v8_unit *owner_of(const pu_v8 *v8, const pu_rule *rule) {
     return (pu_v8_unit *)(uintptr_t)pu_map_get(&v8->units, rule->owner);
 }
 
+static void trust(pu_v8 *v8, const pu_v8_unit *unit, pu_rule rule) {
+    pu_v8_frame_rule(&rule);
+    pu_rule_add(v8->heap_half, rule.key, &rule);
+    if (unit->heap || !v8->has_sought_collector)
+        PU_PUSH(v8->trusted, rule.key);
+}
+
+void pu_v8_withdraw_trust(pu_v8 *v8) {
+    if (v8->trusted_changes == v8->collector.changes)
+        return;
+    v8->trusted_changes = v8->collector.changes;
+    while (v8->trusted.count) {
+        pu_rule *rule = pu_rule_slot(&v8->base.walker->rules, v8->trusted.items[--v8->trusted.count]);
+        const pu_v8_unit *unit = rule->key ? owner_of(v8, rule) : NULL;
+        if (unit && unit->function.shared && rule->kind == PU_RULE_FRAME_POINTER)
+            pu_v8_custom_rule(rule, PU_V8_STEP_FRAME, 0, 0);
+    }
+}
+
 pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule) {
     pu_v8_unit *unit = owner_of(v8, rule);
     bool is_framed = rule->detail[0] == PU_V8_STEP_FRAME;
     /* The last instructions of an epilogue have already given up the closure's slot. */
-    if (unit && !pu_v8_confirm(v8, unit, walk, is_framed && walk->sp <= walk->fp + (uint64_t)PU_V8_CLOSURE))
+    bool has_closure = is_framed && walk->sp <= walk->fp + (uint64_t)PU_V8_CLOSURE;
+    if (has_closure && pu_v8_retire_if_succeeded(v8, unit, walk))
+        return pu_walk_step(walk);
+    if (unit && !pu_v8_confirm(v8, unit, walk, has_closure))
         return PU_CODE_CHANGED;
     pu_walk_emit(walk, rule->site);
     if (!is_framed) {
         pu_future future;
         return pu_v8_replay_to_caller(&v8->shapes, (pu_v8_replay){rule->detail[1], rule->detail[2]}, walk, &future);
     }
-    if (!pu_v8_is_on_probation(v8, unit)) {
-        pu_rule plain = *rule;
-        pu_v8_frame_rule(&plain);
-        pu_rule_add(v8->heap_half, rule->key, &plain);
-    }
+    if (pu_v8_is_trusted(v8, unit))
+        trust(v8, unit, *rule);
     return pu_v8_leave_frame(walk);
 }
 

@@ -67,7 +67,7 @@ static bool name_function(pu_v8_functions *functions, pu_v8_known_function *know
     if (initializer < 2 * kinds)
         heading.name = pu_names_text(functions->names,
                                      initializer < kinds ? "<instance_members_initializer>" : "<static_initializer>");
-    uint32_t column, line = pu_v8_line(functions, &known->function.script, heading.position, &column);
+    uint32_t column, line = pu_v8_line(functions, &known->function.script, heading.position, 0, &column);
     /* Minified code has all its functions on one line. */
     char place[32];
     snprintf(place, sizeof place, "%u:%u", line, known->literal_id ? column : 0);
@@ -77,6 +77,7 @@ static bool name_function(pu_v8_functions *functions, pu_v8_known_function *know
                             .category = PU_CATEGORY_JS,
                             .first_line = line,
                             .language = PU_LANGUAGE_JS};
+    known->function.line = line;
     known->function.start = heading.position;
     known->function.name = pu_names_function(functions->names, &function);
     return true;
@@ -93,6 +94,7 @@ static pu_v8_known_function *find_function(pu_v8_functions *functions, uint64_t 
     if (!pu_v8_read_as(functions->heap, pointer, layout->types.shared, shared))
         return NULL;
     pu_v8_known_function now = {.scope = pu_v8_word(shared, layout->offsets.shared_name),
+                                .calm = functions->calm,
                                 .literal_id = pu_v8_half(shared, layout->offsets.shared_literal_id),
                                 .kind = pu_v8_half(shared, layout->offsets.shared_flags) & FUNCTION_KIND_MASK,
                                 .function.shared = pointer};
@@ -102,8 +104,10 @@ static pu_v8_known_function *find_function(pu_v8_functions *functions, uint64_t 
         !pu_v8_load_script(functions, script, &now.function.script))
         return NULL;
     uint64_t index = pu_map_get(&functions->function_at, pointer);
-    if (index && is_same(&functions->functions.items[index - 1], &now))
+    if (index && is_same(&functions->functions.items[index - 1], &now)) {
+        functions->functions.items[index - 1].calm = now.calm;
         return &functions->functions.items[index - 1];
+    }
     if (!name_function(functions, &now))
         return NULL;
     if (!index) {
@@ -114,9 +118,16 @@ static pu_v8_known_function *find_function(pu_v8_functions *functions, uint64_t 
     return &functions->functions.items[index - 1];
 }
 
+static const pu_v8_known_function *current_function(const pu_v8_functions *functions, uint64_t pointer) {
+    uint64_t index = pu_map_get(&functions->function_at, pointer);
+    const pu_v8_known_function *known = index ? &functions->functions.items[index - 1] : NULL;
+    return known && pu_v8_is_current(functions, known->calm) ? known : NULL;
+}
+
 bool pu_v8_load_function(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function) {
     pu_v8_object object;
-    const pu_v8_known_function *known = find_function(functions, shared, &object);
+    const pu_v8_known_function *known =
+        current_function(functions, shared) ?: find_function(functions, shared, &object);
     if (known)
         *function = known->function;
     return known;
@@ -147,6 +158,11 @@ static bool read_bytecode_positions(pu_v8_functions *functions, uint64_t table, 
 bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function,
                          pu_v8_object *bytecode) {
     const pu_v8_offsets *at = &functions->heap->layout->offsets;
+    const pu_v8_known_function *current = bytecode ? NULL : current_function(functions, shared);
+    if (current && current->has_positions) {
+        *function = current->function;
+        return true;
+    }
     pu_v8_object object, unwanted;
     pu_v8_known_function *known = find_function(functions, shared, &object);
     if (!known)
@@ -165,8 +181,9 @@ bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_func
 uint32_t pu_v8_frame(pu_v8_functions *functions, const pu_v8_function *function, int32_t position, pu_kind kind,
                      bool approximate) {
     /* Code that the compiler adds, such as a generator's dispatch, may be given position 0. */
-    uint32_t column, line = pu_v8_line(functions, &function->script,
-                                       position < 0 ? position : PU_MAX(position, function->start), &column);
+    uint32_t column,
+        line = pu_v8_line(functions, &function->script, position < 0 ? position : PU_MAX(position, function->start),
+                          function->line, &column);
     return pu_names_frame(
         functions->names,
         &(pu_frame){.function = function->name, .line = line, .kind = kind, .approximate = approximate});

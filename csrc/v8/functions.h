@@ -31,8 +31,9 @@ typedef struct {
     /* Its id among the names. */
     uint32_t name;
     pu_v8_script script;
-    /* Its position in the script. */
+    /* Its position in the script, and its line. */
     int32_t start;
+    uint32_t line;
     /* The id of its bytecode's positions, once pu_v8_load_bytecode has read them. */
     uint32_t positions;
     /* Where it was found. That goes stale, and so serves only for comparison. */
@@ -40,12 +41,12 @@ typedef struct {
 } pu_v8_function;
 
 typedef struct {
-    uint64_t source, name;
+    uint64_t source, name, calm;
     pu_v8_script script;
 } pu_v8_known_script;
 
 typedef struct {
-    uint64_t scope;
+    uint64_t scope, calm;
     uint32_t literal_id, kind;
     bool has_positions;
     pu_v8_function function;
@@ -56,19 +57,26 @@ typedef struct {
     pu_names *names;
     /* Line starts and bytecode positions. Equal tables are kept once, so evaluating a text again costs no memory. */
     pu_interner tables;
-    /* By address, to an index plus one. An entry is compared with the object before each use. */
+    /* By address, to an index plus one. An entry is compared with the object before each use, unless it has been in
+     * the present calm (collector.h). */
     pu_map script_at, function_at;
+    uint64_t calm;
     PU_VECTOR(pu_v8_known_script) scripts;
     PU_VECTOR(pu_v8_known_function) functions;
     pu_v8_bytes scratch;
     pu_v8_positions scratch_positions;
 } pu_v8_functions;
 
+static inline bool pu_v8_is_current(const pu_v8_functions *functions, uint64_t calm) {
+    return calm && calm == functions->calm;
+}
+
 void pu_v8_functions_clear(pu_v8_functions *functions);
 
 bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_script *script);
-/* Line and column count from 1, and are 0 if they are not known. */
-uint32_t pu_v8_line(const pu_v8_functions *functions, const pu_v8_script *script, int32_t position, uint32_t *column);
+/* Line and column count from 1, and are 0 if they are not known. The search starts at the line `earliest`. */
+uint32_t pu_v8_line(const pu_v8_functions *functions, const pu_v8_script *script, int32_t position, uint32_t earliest,
+                    uint32_t *column);
 
 bool pu_v8_load_function(pu_v8_functions *functions, uint64_t shared, pu_v8_function *function);
 /* The same, with the positions in its bytecode. `bytecode` gets the BytecodeArray, unless it is NULL. */

@@ -9,10 +9,17 @@ void pu_v8_look_afresh(pu_v8_heap *heap) {
     pu_view_expire(&heap->pages);
 }
 
-bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+size_t pu_v8_copy_some(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
     if (size > PU_VIEW_PAGE)
-        return pu_memory_read(heap->memory, address, into, size);
-    return !size || pu_view_copy(&heap->pages, (pu_extent){heap->memory, address, size}, 0, into, size);
+        return pu_memory_read_some(heap->memory, address, into, size);
+    pu_cursor bytes = pu_view_some(&heap->pages, address, size);
+    if (pu_cursor_left(&bytes))
+        memcpy(into, bytes.at, pu_cursor_left(&bytes));
+    return pu_cursor_left(&bytes);
+}
+
+bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+    return pu_v8_copy_some(heap, address, into, size) == size;
 }
 
 /* The maps of strings and of V8's own classes never move or die, but a stale pointer can lead to any other. */

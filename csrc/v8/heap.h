@@ -22,6 +22,7 @@ typedef struct {
 
 /* Call this before following a chain of pointers: pages kept from earlier may be out of date. */
 void pu_v8_look_afresh(pu_v8_heap *heap);
+size_t pu_v8_copy_some(pu_v8_heap *heap, uint64_t address, void *into, size_t size);
 bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size);
 
 /* The start of an object. */

@@ -23,7 +23,8 @@ static pu_v8_unit *find_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointe
         return known;
     pu_v8_unit unit = {.tier = PU_V8_INTERPRETED, .text.start = pointer};
     pu_v8_object bytecode;
-    pu_v8_look_afresh(&v8->heap);
+    pu_v8_begin_reading(v8);
+    pu_v8_begin_unit(v8, pointer, &unit);
     if (!pu_v8_function_of_bytecode(v8, walk, pointer, &unit.function, &bytecode))
         return NULL;
     unit.text.size = (uint32_t)pu_v8_smi(pu_v8_word(&bytecode, PU_V8_WORD));
@@ -73,6 +74,8 @@ static pu_reason emit_function(pu_v8 *v8, pu_walk *walk, certainty certainty) {
     if (!pu_v8_is_pointer(pointer))
         return PU_BAD_FRAME;
     pu_v8_unit *unit = find_bytecode(v8, walk, pointer);
+    if (unit && pu_v8_retire_if_succeeded(v8, unit, walk))
+        unit = find_bytecode(v8, walk, pointer);
     if (!unit || !pu_v8_confirm(v8, unit, walk, true))
         return PU_CODE_CHANGED;
     int64_t offset = bytecode_offset(v8, pu_v8_smi(saved));

@@ -1,6 +1,12 @@
 /* Ties V8 to a walker. It takes two resolvers: builtins lie inside a native module, so they are asked about before
  * native code is, while the search for code on the heap is only worth making after. */
+#include "base/clock.h"
+#include "memory/memory.h"
 #include "v8/v8.h"
+
+/* Finding the collector takes a search through the symbols, which a dump would not earn back. */
+enum { ROUNDS_BEFORE_WATCHING = 16 };
+static const uint64_t HASTY_WAIT_NS = 3 * PU_MS, HASTE_PER_SURPRISE_NS = 2000 * PU_MS;
 
 typedef struct {
     pu_resolver base;
@@ -56,18 +62,34 @@ static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
     return pu_v8_resolve_builtin((pu_v8 *)self, walk, rule);
 }
 
+/* Larger batches are much cheaper, but samples may only wait while no collection is in sight. */
+static void set_pace(pu_v8 *v8) {
+    pu_walker *walker = v8->base.walker;
+    const bool is_calm = pu_v8_calm(&v8->collector);
+    if (!is_calm && pu_walker_patience_ns(walker))
+        v8->overdue_ns = pu_now_ns() - HASTY_WAIT_NS;
+    /* A program that has had one collection with no marking before it will probably have more. */
+    if (!is_calm && !v8->base.wants_haste)
+        pu_walker_hurry(walker, HASTE_PER_SURPRISE_NS);
+    v8->base.wants_haste = !is_calm || v8->collector.is_marking || walker->identities.checked_every_batch;
+}
+
 static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
     pu_v8 *v8 = (pu_v8 *)self;
     v8->heap.memory = self->walker->memory;
+    pu_v8_look_afresh(&v8->heap);
     v8->functions.names = self->walker->names;
     v8->shapes.arch = self->walker->arch;
-    /* A young closure survives in place for two scavenges, which may be milliseconds apart. */
-    self->walker->wants_haste = true;
     uint64_t mark = count;
     for (size_t i = 0; i < count; i++)
         mark = mark * 31 + samples[i].registers.pc + samples[i].registers.values[0];
     v8->batch += mark != v8->batch_mark || !v8->batch;
     v8->batch_mark = mark;
+    if (++v8->rounds >= ROUNDS_BEFORE_WATCHING && !v8->has_sought_collector && self->walker->memory->is_gone)
+        pu_ask(self, PU_V8_WANTS_COLLECTOR, 0);
+    pu_v8_retire_lost_units(v8);
+    pu_v8_withdraw_trust(v8);
+    set_pace(v8);
 }
 
 static void release(pu_resolver *self) {
@@ -86,6 +108,7 @@ static void release(pu_resolver *self) {
     for (size_t i = 0; i < PU_COUNT(maps); i++)
         pu_map_clear(maps[i]);
     pu_view_clear(&v8->heap.pages);
+    pu_v8_collector_clear(&v8->collector);
     pu_v8_functions_clear(&v8->functions);
     pu_path_clear(&v8->shapes.path);
     pu_interner_clear(&v8->shapes.replays);
@@ -94,6 +117,7 @@ static void release(pu_resolver *self) {
     free(v8->builtins);
     free(v8->builtin_copies.items);
     free(v8->code.items);
+    free(v8->trusted.items);
     free(v8->scratch.items);
 }
 
@@ -106,6 +130,7 @@ pu_resolver *pu_v8_create(const pu_v8_layout *layout, const pu_v8_builtins *buil
                              .forget = pu_v8_forget,
                              .release = release};
     v8->layout = *layout;
+    v8->collector.resolver = &v8->base;
     v8->heap.layout = &v8->layout;
     v8->functions.heap = &v8->heap;
     v8->blob = *builtins;
@@ -126,6 +151,15 @@ static pu_reason step_on_heap(pu_resolver *self, pu_walk *walk, const pu_rule *r
 pu_resolver *pu_v8_create_heap_half(pu_resolver *resolver) {
     heap_half half = {{.rank = PU_RANK_NATIVE, .resolve = resolve_on_heap, .step = step_on_heap}, (pu_v8 *)resolver};
     return half.v8->heap_half = pu_duplicate(&half, sizeof half);
+}
+
+void pu_v8_set_collector(pu_resolver *resolver, const pu_v8_collector_layout *layout) {
+    pu_v8 *v8 = (pu_v8 *)resolver;
+    v8->has_sought_collector = true;
+    if (!layout)
+        return;
+    pu_v8_collector_start(&v8->collector, layout);
+    pu_v8_watch_units(v8);
 }
 
 void pu_v8_set_builtin_copies(pu_resolver *resolver, const uint64_t *addresses, size_t count) {

@@ -2,7 +2,7 @@
 #include "base/clock.h"
 #include "v8/functions.h"
 
-enum { MAX_SOURCE_CHARACTERS = 1 << 29, MAX_LINES = 1 << 24 };
+enum { MAX_SOURCE_CHARACTERS = 1 << 29, MAX_LINES = 1 << 24, NEARBY_LINES = 16 };
 
 typedef struct {
     PU_VECTOR(int32_t) starts;
@@ -61,26 +61,38 @@ static bool read_script(pu_v8_heap *heap, uint64_t pointer, pu_v8_object *script
            (script->type == type || pu_v8_read_as(heap, pu_v8_word(script, SCRIPT_IN_DEBUG_INFO), type, script));
 }
 
+static pu_v8_known_script *known_script(const pu_v8_functions *functions, uint64_t pointer) {
+    uint64_t index = pu_map_get(&functions->script_at, pointer);
+    return index ? &functions->scripts.items[index - 1] : NULL;
+}
+
 bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_script *script) {
     const pu_v8_offsets *at = &functions->heap->layout->offsets;
+    pu_v8_known_script *known = known_script(functions, pointer);
+    if (known && pu_v8_is_current(functions, known->calm)) {
+        *script = known->script;
+        return true;
+    }
     pu_v8_object object;
     if (!read_script(functions->heap, pointer, &object))
         return false;
     pu_v8_known_script now = {pu_v8_word(&object, at->script_source),
                               pu_v8_word(&object, at->script_name),
+                              functions->calm,
                               {.line_offset = pu_v8_smi(pu_v8_word(&object, at->script_line_offset)),
                                .id = pu_v8_smi(pu_v8_word(&object, at->script_id)),
                                .pointer = object.pointer}};
-    uint64_t index = pu_map_get(&functions->script_at, object.pointer);
-    pu_v8_known_script *known = index ? &functions->scripts.items[index - 1] : NULL;
+    known = known_script(functions, object.pointer);
     if (known && known->source == now.source && known->name == now.name && known->script.id == now.script.id) {
+        known->calm = now.calm;
         *script = known->script;
         return true;
     }
+    /* A new script's strings are young. If they have not moved after they were read, they were read whole. */
+    pu_v8_look_afresh(functions->heap);
     if (!pu_v8_read_name(functions->heap, now.name, functions->names, &now.script.file) ||
         !read_lines(functions, now.source, &now.script.lines))
         return false;
-    /* A new script's strings are young. If they have not moved after they were read, they were read whole. */
     pu_v8_look_afresh(functions->heap);
     if (!read_script(functions->heap, pointer, &object) || pu_v8_word(&object, at->script_source) != now.source ||
         pu_v8_word(&object, at->script_name) != now.name)
@@ -97,13 +109,22 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
     return true;
 }
 
-uint32_t pu_v8_line(const pu_v8_functions *functions, const pu_v8_script *script, int32_t position, uint32_t *column) {
+uint32_t pu_v8_line(const pu_v8_functions *functions, const pu_v8_script *script, int32_t position, uint32_t earliest,
+                    uint32_t *column) {
     size_t size, line = 0;
     const int32_t *starts = pu_interned(&functions->tables, script->lines, &size);
     *column = 0;
     if (position < 0 || !size)
         return 0;
-    for (size_t count = size / sizeof *starts, half; count > 1; count -= half) {
+    size_t count = size / sizeof *starts, near = (size_t)((int64_t)earliest - 1 - script->line_offset);
+    if (earliest && near < count && starts[near] <= position) {
+        size_t span = NEARBY_LINES;
+        while (near + span < count && starts[near + span] <= position)
+            span *= 4;
+        line = near;
+        count = PU_MIN(span, count - near);
+    }
+    for (size_t half; count > 1; count -= half) {
         half = count / 2;
         line += starts[line + half] <= position ? half : 0;
     }

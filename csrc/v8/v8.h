@@ -1,6 +1,7 @@
 /* The inside of the V8 resolver. */
 #pragma once
 
+#include "v8/collector.h"
 #include "v8/functions.h"
 #include "v8/shape.h"
 #include "walk/walker.h"
@@ -41,6 +42,11 @@ typedef struct {
     pu_v8_text text;
     pu_v8_function function;
 
+    /* The address of its heap if that is watched, and the calm in which it was loaded, if any. */
+    uint64_t heap, calm;
+    /* The collector's `changes` when it was last known to be its function's, and the round in which that was last
+     * asked. */
+    uint64_t vouched, round;
     /* The last batch in which the word at `pointer` led to its function. */
     uint32_t confirmed;
     uint64_t pointer;
@@ -55,6 +61,12 @@ typedef struct {
     /* Maglev's only: the deoptimization data, and the frame translations that it refers to. */
     pu_v8_bytes deopt, translations;
 } pu_v8_unit;
+
+/* With its start beside it, so that a search touches no unit. */
+typedef struct {
+    uint64_t start;
+    pu_v8_unit *unit;
+} pu_v8_filed;
 
 typedef enum {
     PU_V8_UNSEEN,
@@ -81,22 +93,30 @@ typedef struct {
     pu_v8_heap heap;
     pu_v8_functions functions;
     pu_v8_shapes shapes;
+    pu_v8_collector collector;
 
     pu_v8_builtins blob;
     pu_v8_builtin *builtins;
     PU_VECTOR(uint64_t) builtin_copies;
 
     /* Machine code by address, bytecode by pointer, and both by identity. */
-    PU_VECTOR(pu_v8_unit *) code;
+    PU_VECTOR(pu_v8_filed) code;
     pu_map bytecode, units;
     /* What is known about each of the heap's 256 KB chunks. */
     pu_map chunks;
+    /* The keys of the rules that have become plain, and the collector's `changes` for which they did. */
+    PU_VECTOR(uint64_t) trusted;
+    uint64_t trusted_changes;
     /* By run and tier. */
     pu_map sites;
 
     /* Counts batches, but not the rounds in which one is walked again. */
     uint32_t batch;
+    uint64_t rounds;
     uint64_t batch_mark;
+    bool has_sought_collector;
+    /* Samples before this time were left to wait, and then a collection came unannounced. */
+    uint64_t overdue_ns;
     pu_v8_bytes scratch;
 } pu_v8;
 
@@ -144,15 +164,27 @@ typedef struct {
 } pu_v8_witnesses;
 
 void pu_v8_witness_words(pu_v8_witnesses *witnesses, uint64_t address, const uint8_t *bytes, size_t size);
+/* Comes before the search for a unit. */
+void pu_v8_begin_reading(pu_v8 *v8);
+/* Starts to read the unit that the object belongs to. */
+void pu_v8_begin_unit(pu_v8 *v8, uint64_t object, pu_v8_unit *unit);
 /* Gives a unit that has been read its identity, and files it. */
 pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *unit, pu_v8_witnesses *witnesses);
 pu_v8_unit *pu_v8_known_code(pu_v8 *v8, uint64_t pc);
 void pu_v8_clear_unit(pu_v8_unit *unit);
 void pu_v8_forget(pu_resolver *self, void *subject);
+/* Ties the units that were loaded before the collector was known to its epoch, and retires those of dead heaps. */
+void pu_v8_watch_units(pu_v8 *v8);
+void pu_v8_retire_lost_units(pu_v8 *v8);
+
+/* probation.c */
 /* Loads the function of the frame's closure, if this is its bytecode. */
 bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
                                 pu_v8_object *bytecode);
-bool pu_v8_is_on_probation(const pu_v8 *v8, const pu_v8_unit *unit);
+/* Whether its frames need none of the checks below, until the next collection. */
+bool pu_v8_is_trusted(const pu_v8 *v8, const pu_v8_unit *unit);
+/* Retires the unit if the closure in the walk's frame shows that another function has taken its place. */
+bool pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk);
 /* Whether the walk's frame is this unit's, and not that of something which had its address before. */
 bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_frame);
 
@@ -164,6 +196,8 @@ pu_reason pu_v8_find_code(pu_v8 *v8, const pu_walk *walk, pu_v8_unit **unit);
 pu_reason pu_v8_resolve_code(pu_v8 *v8, pu_walk *walk, pu_rule *rule);
 pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
 pu_reason pu_v8_step_baseline_prologue(pu_v8 *v8, pu_walk *walk, const pu_rule *rule);
+/* After a collection, makes the plain rules of functions custom again. */
+void pu_v8_withdraw_trust(pu_v8 *v8);
 
 /* baseline.c */
 bool pu_v8_load_baseline(pu_v8 *v8, const pu_walk *walk, const pu_v8_object *code, pu_v8_unit *unit);

@@ -11,6 +11,15 @@ READ = {"0", "63"}
 """The system call's numbers on x86-64 and AArch64."""
 
 
+def reader_of(pid):
+    """The thread that is blocked on standard input."""
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        call = (task / "syscall").read_text().split()
+        if call[0] in READ and call[1] == "0x0":
+            return int(task.name)
+    return None
+
+
 class Parked:
     def __init__(self, workload):
         self._workload = workload
@@ -24,14 +33,7 @@ class Parked:
 
     def _settle(self, line):
         self.expected = [tuple(frame) for frame in json.loads(line.removeprefix("ready "))]
-        self.tid = wait_until(self._reader)
-
-    def _reader(self):
-        for task in Path(f"/proc/{self.pid}/task").iterdir():
-            call = (task / "syscall").read_text().split()
-            if call[0] in READ and call[1] == "0x0":
-                return int(task.name)
-        return None
+        self.tid = wait_until(lambda: reader_of(self.pid))
 
     def check(self, stack):
         assert stack.complete, stack.reason

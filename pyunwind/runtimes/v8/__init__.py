@@ -55,8 +55,14 @@ class V8(Runtime):
             "module_name": name,
         }
         self._resolver = lib.pu_v8_create(layout, ffi.new("pu_v8_builtins *", described))
-        self.walker.add_resolver(self._resolver)
+        self.walker.add_resolver(self._resolver, self._find_collector)
         self.walker.add_resolver(lib.pu_v8_create_heap_half(self._resolver), self._find_copies)
+
+    def _find_collector(self, *_request: int) -> None:
+        from pyunwind.runtimes.v8.collector import describe_collector
+
+        layout = describe_collector(self.target, self.module)
+        lib.pu_v8_set_collector(self._resolver, ffi.new("pu_v8_collector_layout *", layout) if layout else ffi.NULL)
 
     def _find_copies(self, *_request: int) -> None:
         """An isolate may map the builtins again beside its own code, so that short calls reach them."""

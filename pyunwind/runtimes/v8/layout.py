@@ -21,19 +21,32 @@ class Release(NamedTuple):
     position_flag_bits: int = 1
     initializer_kinds: int = 1
     feedback_slot: int = -48
+    chunk_metadata: int = 8
+    chunk_heap: int = 64
+    heap_isolate: int = 24
     operand_counts: str = ""
     """A digit for each opcode of Maglev's frame translations."""
 
 
 TRANSLATIONS_WITH_BYTECODE = "643321343331003311101111111111111111101111121"
 RELEASES = {
-    (11, 3): Release(20, safepoints_start_with_slot_count=False, feedback_slot=-40),
+    (11, 3): Release(
+        20, safepoints_start_with_slot_count=False, feedback_slot=-40, chunk_metadata=0, chunk_heap=16, heap_isolate=80
+    ),
     (12, 4): Release(
-        22, safepoints_start_with_slot_count=False, operand_counts="5333213432103311111111111111111101111121"
+        22,
+        safepoints_start_with_slot_count=False,
+        chunk_heap=24,
+        operand_counts="5333213432103311111111111111111101111121",
     ),
     (13, 6): Release(24, operand_counts=TRANSLATIONS_WITH_BYTECODE),
     (14, 6): Release(
-        26, regexp_kind=4, position_flag_bits=2, initializer_kinds=2, operand_counts=TRANSLATIONS_WITH_BYTECODE
+        26,
+        regexp_kind=4,
+        position_flag_bits=2,
+        initializer_kinds=2,
+        heap_isolate=8,
+        operand_counts=TRANSLATIONS_WITH_BYTECODE,
     ),
 }
 
@@ -80,7 +93,7 @@ def unsupported(cause: str) -> UnsupportedError:
     )
 
 
-def _release(constants: Constants) -> Release:
+def release_of(constants: Constants) -> Release:
     major, minor = (constants.symbol(f"_ZN2v88internal7Version6{part}_E") or 0 for part in ("major", "minor"))
     if (major, minor) not in RELEASES:
         raise unsupported(f"V8 {major}.{minor} is not supported")
@@ -180,7 +193,7 @@ def describe(target: Target, module: Module) -> dict[str, Any]:
     """The fields of a `pu_v8_layout`, but for the sizes of bytecodes."""
     constants = Constants(target, module)
     try:
-        release = _release(constants)
+        release = release_of(constants)
         types, kinds, deopt = _types(constants), _kinds(constants, release), _deopt(constants, release)
         offsets = _function_offsets(constants) | _code_offsets(constants)
     except ReadError as error:

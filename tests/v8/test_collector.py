@@ -1,0 +1,45 @@
+"""Code goes unchecked between full collections, so each of those must be noticed."""
+
+from pathlib import Path
+
+import pytest
+
+import pyunwind
+from pyunwind.runtimes import Unwinder
+from pyunwind.runtimes.v8 import V8
+from pyunwind.runtimes.v8.collector import describe_collector
+from pyunwind.target.live import LiveTarget
+from tests.support.runtimes import NODES, node
+from tests.support.workloads import Workload, wait_until
+from tests.v8.parked import reader_of
+
+SUCCESSORS = Path(__file__).with_name("successors.js")
+FLAGS = ["--expose-gc", "--no-compilation-cache", "--always-sparkplug"]
+LOOKS = 6
+"""Enough for a walker to settle after a collection, and to trust what it has read."""
+
+
+@pytest.mark.parametrize("version", NODES)
+def test_the_collectors_counters_are_found(version):
+    with Workload([node(version), *FLAGS, SUCCESSORS]) as workload:
+        unwinder = Unwinder(LiveTarget(workload.pid))
+        (v8,) = (runtime for runtime in unwinder.runtimes if isinstance(runtime, V8))
+        layout = describe_collector(v8.target, v8.module)
+        assert (layout is not None) == (v8.target.arch.name == "x86_64")
+        assert not layout or v8.target.memory.number(layout["isolate_count"], 4) == 1
+
+
+@pytest.mark.parametrize("version", NODES)
+@pytest.mark.parametrize(("place", "pairs"), [("main", 20), ("worker", 8)])
+def test_a_function_that_was_trusted_does_not_lend_its_name_to_its_successor(version, place, pairs):
+    with Workload([node(version), *FLAGS, SUCCESSORS, place]) as workload:
+        process = pyunwind.attach(workload.pid)
+        for number in range(pairs):
+            tid = wait_until(lambda: reader_of(workload.pid))
+            (thread,) = (thread for thread in process.threads() if thread.tid == tid)
+            for stack in (thread.stack() for _ in range(LOOKS)):
+                found = [frame.name for frame in stack.frames if frame.name.startswith(("inner_", "outer_"))]
+                assert stack.complete, stack.reason
+                assert found == [f"inner_{number:06}", f"outer_{number:06}"]
+            workload.send()
+            workload.expect("ready")
