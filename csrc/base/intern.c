@@ -13,7 +13,7 @@ static uint32_t hash_bytes(const uint8_t *bytes, size_t size) {
 
 static void grow(pu_interner *interner) {
     size_t capacity = interner->capacity ? 2 * interner->capacity : 256;
-    pu_intern_slot *slots = pu_allocate(capacity * sizeof *slots);
+    pu_intern_slot *slots = pu_allocate_table(capacity * sizeof *slots);
     for (size_t old = 0; old < interner->capacity; old++) {
         if (!interner->slots[old].id_plus_one)
             continue;

@@ -13,7 +13,7 @@ static pu_map_slot *slot_for(const pu_map *map, uint64_t key) {
 static void grow(pu_map *map) {
     pu_map old = *map;
     map->capacity = old.capacity ? 2 * old.capacity : 64;
-    map->slots = pu_allocate(map->capacity * sizeof *map->slots);
+    map->slots = pu_allocate_table(map->capacity * sizeof *map->slots);
     for (size_t i = 0; i < old.capacity; i++)
         if (old.slots[i].value)
             *slot_for(map, old.slots[i].key) = old.slots[i];

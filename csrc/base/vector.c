@@ -15,6 +15,13 @@ void *pu_allocate(size_t size) {
     return checked(calloc(1, size ? size : 1));
 }
 
+void *pu_allocate_table(size_t size) {
+    void *table = pu_reallocate(NULL, size);
+    /* The compiler would turn a memset into calloc. */
+    explicit_bzero(table, size);
+    return table;
+}
+
 void *pu_reallocate(void *block, size_t size) {
     return checked(realloc(block, size ? size : 1));
 }

@@ -15,6 +15,8 @@ enum { PU_LINE_BYTES = 64 };
 
 /* None returns NULL. The first gives zeroed memory. */
 void *pu_allocate(size_t size);
+/* Zeroed too, for a hash table. Its pages are read before they are written, and a fresh one would fault twice. */
+void *pu_allocate_table(size_t size);
 void *pu_reallocate(void *block, size_t size);
 void *pu_duplicate(const void *bytes, size_t size);
 

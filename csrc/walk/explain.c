@@ -4,7 +4,7 @@
 #include "walk/walker.h"
 
 pu_rule_account pu_explain_rule(const pu_walker *walker, uint64_t pc, bool interrupted) {
-    const pu_rule *rule = pu_rule_slot(&walker->rules, pc | (interrupted ? PU_KEY_INTERRUPTED : PU_KEY_RETURN));
+    const pu_rule *rule = pu_rule_cached(&walker->rules, pc | (interrupted ? PU_KEY_INTERRUPTED : PU_KEY_RETURN));
     if (!rule->key)
         return (pu_rule_account){0};
     const char *base = rule->kind == PU_RULE_FIXED_SIZE ? "sp" : rule->kind == PU_RULE_FRAME_POINTER ? "fp" : NULL;

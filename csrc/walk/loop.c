@@ -5,11 +5,12 @@
  * is needed. That also brings their misses together, so that resolvers can gather their reads. */
 #include "walk/walker.h"
 
-enum { MOST_LANES = 128, WORD = 8, YOUNGEST_FRAME_BYTES = 192, FRAMES_AT_ONCE = 32 };
+enum { MOST_LANES = 128, WORD = 8, MISSES_PER_MOVING_LANE = 1, FRAMES_AT_ONCE = 32 };
 
-/* A walk between two ordinary frames: it is at a return address, and knows sp, fp and no other register. */
+/* A walk at its sample's youngest frame, or at an ordinary one: a return address, sp, fp and no other register. */
 typedef struct {
     uint64_t key, sp, fp;
+    const pu_rule *rule;
     /* Where the caller's pc and fp will be loaded from. */
     const uint8_t *pc_slot, *fp_slot;
     /* The room that is left for its entries. */
@@ -26,6 +27,22 @@ typedef struct {
     size_t count;
 } lanes;
 
+/* Each lane is in one of these. */
+typedef struct {
+    /* Its next step may be the common one. */
+    lanes moving;
+    /* Its rule has to report to its identity first. */
+    lanes stale;
+    /* Its rule is of another kind. */
+    lanes unusual;
+    /* It has no rule. */
+    lanes missing;
+} groups;
+
+static void join(lanes *group, lane *at) {
+    group->items[group->count++] = at;
+}
+
 static bool is_ordinary(const pu_walk *walk) {
     return !walk->interrupted && walk->known == (uint32_t)1 << walk->arch->fp && walk->pc < PU_KEY_RETURN &&
            !walk->all_registers && !walk->marks && walk->sample->stack_size >= WORD;
@@ -40,11 +57,14 @@ static void resume(pu_walk *walk, const lane *at) {
     walk->interrupted = false;
 }
 
-static void suspend(const pu_walk *walk, lane *at) {
-    pu_entries *entries = walk->entries;
+static void make_room(pu_entries *entries, lane *at) {
     PU_RESERVE(*entries, FRAMES_AT_ONCE);
     at->next = entries->items + entries->count;
     at->end = entries->items + PU_MIN(entries->capacity, PU_MAX_DEPTH);
+}
+
+static void suspend(const pu_walk *walk, lane *at) {
+    make_room(walk->entries, at);
     at->key = walk->pc | PU_KEY_RETURN;
     at->sp = walk->sp;
     at->fp = walk->fp;
@@ -64,7 +84,7 @@ static bool step_alone(pu_walker *walker, const pu_sample *samples, lane *at) {
     pu_entries *entries = &walker->entries.items[at->index];
     pu_walk walk;
     pu_walk_begin(&walk, walker, &samples[at->index], entries);
-    if (at->steps)
+    if (at->key & PU_KEY_RETURN)
         resume(&walk, at);
     pu_reason reason = step_until_ordinary(&walk, at);
     if (reason == PU_OK) {
@@ -92,10 +112,10 @@ static inline bool find_slots(lane *at, const pu_rule *rule, uint16_t stamp) {
     const uint64_t pc_offset = caller_sp - at->stack_address + (uint64_t)rule->pc_offset;
     const bool saves_fp = rule->fp_offset != PU_IN_REGISTER;
     const uint64_t fp_offset = caller_sp - at->stack_address + (uint64_t)(saves_fp ? rule->fp_offset : rule->pc_offset);
-    if (PU_UNLIKELY(rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER || caller_sp <= at->sp ||
+    if (PU_UNLIKELY(rule->key != at->key || rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER || caller_sp <= at->sp ||
                     pc_offset > at->last_offset || fp_offset > at->last_offset || at->next >= at->end))
         return false;
-    *at->next++ = (pu_entry){at->key & ~PU_KEY_RETURN, at->sp, rule->site};
+    *at->next++ = (pu_entry){pu_key_address(at->key), at->sp, rule->site};
     at->sp = caller_sp;
     at->pc_slot = at->stack + pc_offset;
     at->fp_slot = saves_fp ? at->stack + fp_offset : (const uint8_t *)&at->fp;
@@ -105,30 +125,40 @@ static inline bool find_slots(lane *at, const pu_rule *rule, uint16_t stamp) {
     return true;
 }
 
-/* Takes the common step in each lane that allows it, and moves the others out of `moving`. */
-static void step_together(const pu_walker *walker, lanes *moving, lanes *unusual, lanes *missing) {
+/* Fetches what the lane's step will probably need, since its turn comes later. */
+static void set_aside(const pu_walker *walker, groups *to, lane *at) {
+    const pu_rule *rule = at->rule;
+    __builtin_prefetch(&walker->identities.all.items[rule->owner]);
+    if (rule->key != at->key) {
+        fetch_stack(at, at->sp + PU_LINE_BYTES);
+        fetch_stack(at, at->fp + WORD);
+        join(&to->missing, at);
+    } else if (rule->stamp != walker->stamp) {
+        join(&to->stale, at);
+    } else {
+        /* Most frames that need their resolver have slots on both sides of fp. */
+        fetch_stack(at, at->fp + WORD);
+        fetch_stack(at, at->fp - PU_LINE_BYTES);
+        join(&to->unusual, at);
+    }
+}
+
+/* Takes the common step in each moving lane that allows it. */
+static void step_together(const pu_walker *walker, groups *all) {
     const pu_rule_cache rules = walker->rules;
     const uint16_t stamp = walker->stamp;
     const uint64_t code_mask = walker->code_mask;
-    size_t count = 0;
-    for (lane **each = moving->items, **end = each + moving->count; each < end; each++) {
-        lane *at = *each;
-        const pu_rule *rule = pu_rule_slot(&rules, at->key);
-        if (find_slots(at, rule, stamp)) {
-            moving->items[count++] = at;
-        } else if (rule->key) {
-            /* Most frames that need their resolver have slots on both sides of fp. */
-            fetch_stack(at, at->fp + WORD);
-            fetch_stack(at, at->fp - PU_LINE_BYTES);
-            __builtin_prefetch(&walker->identities.all.items[rule->owner]);
-            unusual->items[unusual->count++] = at;
-        } else {
-            fetch_stack(at, at->sp + PU_LINE_BYTES);
-            missing->items[missing->count++] = at;
-        }
+    lane **const first = all->moving.items, **end = first + all->moving.count, **kept = first;
+    for (lane **each = first; each < end; each++)
+        __builtin_prefetch((*each)->rule = pu_rule_guess(&rules, (*each)->key));
+    for (lane **each = first; each < end; each++) {
+        if (find_slots(*each, (*each)->rule, stamp))
+            *kept++ = *each;
+        else
+            set_aside(walker, all, *each);
     }
-    for (size_t i = 0; i < count; i++) {
-        lane *at = moving->items[i];
+    for (lane **each = first; each < kept; each++) {
+        lane *at = *each;
         uint64_t pc, fp;
         memcpy(&pc, at->pc_slot, WORD);
         memcpy(&fp, at->fp_slot, WORD);
@@ -137,14 +167,20 @@ static void step_together(const pu_walker *walker, lanes *moving, lanes *unusual
         at->fp = fp;
         pu_rule_prefetch(&rules, at->key);
     }
-    moving->count = count;
+    all->moving.count = (size_t)(kept - first);
+}
+
+static void report_stale(pu_walker *walker, groups *all) {
+    for (size_t i = 0; i < all->stale.count; i++)
+        join(pu_rule_find(walker, all->stale.items[i]->key) ? &all->moving : &all->missing, all->stale.items[i]);
+    all->stale.count = 0;
 }
 
 static void foresee(pu_walker *walker, const lanes *missing) {
     uint64_t keys[MOST_LANES];
     for (size_t i = 0; i < missing->count; i++)
         keys[i] = missing->items[i]->key;
-    for (size_t i = 0; missing->count && i < walker->resolver_count; i++)
+    for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->ranked[i]->foresee)
             walker->ranked[i]->foresee(walker->ranked[i], keys, missing->count);
 }
@@ -152,40 +188,49 @@ static void foresee(pu_walker *walker, const lanes *missing) {
 static void step_each(pu_walker *walker, const pu_sample *samples, lanes *from, lanes *moving) {
     for (size_t i = 0; i < from->count; i++)
         if (step_alone(walker, samples, from->items[i]))
-            moving->items[moving->count++] = from->items[i];
+            join(moving, from->items[i]);
     from->count = 0;
 }
 
-static void start(pu_walker *walker, const pu_sample *samples, size_t index, lane *at) {
+/* False if the common step could not be taken, whatever the rule. */
+static bool start(pu_walker *walker, const pu_sample *samples, size_t index, lane *at) {
     const pu_sample *sample = &samples[index];
-    walker->entries.items[index].count = 0;
-    *at = (lane){.key = sample->registers.pc | PU_KEY_INTERRUPTED,
+    const pu_registers *registers = &sample->registers;
+    *at = (lane){.key = PU_MIN(registers->pc, PU_KEY_RETURN - 1) | PU_KEY_INTERRUPTED,
+                 .sp = registers->values[walker->arch->sp],
+                 .fp = registers->values[walker->arch->fp],
                  .stack = sample->stack,
                  .stack_address = sample->stack_address,
                  .last_offset = sample->stack_size - WORD,
                  .index = (uint32_t)index};
+    walker->entries.items[index].count = 0;
+    make_room(&walker->entries.items[index], at);
     pu_rule_prefetch(&walker->rules, at->key);
-    __builtin_prefetch(walker->entries.items[index].items, 1);
-    for (size_t offset = 0; offset < PU_MIN(sample->stack_size, YOUNGEST_FRAME_BYTES); offset += PU_LINE_BYTES)
-        __builtin_prefetch(sample->stack + offset);
+    __builtin_prefetch(at->next, 1);
+    __builtin_prefetch(sample->stack);
+    return registers->known >> walker->arch->fp & 1 && sample->stack_size >= WORD;
 }
 
 static void walk_lanes(pu_walker *walker, const pu_sample *samples, size_t first, size_t count) {
-    lane all[MOST_LANES];
-    lanes moving, unusual, missing;
-    moving.count = unusual.count = missing.count = 0;
-    for (size_t i = 0; i < count; i++)
-        start(walker, samples, first + i, &all[i]);
-    for (lane *at = all; at < all + count; at++) {
-        lanes *group = pu_rule_slot(&walker->rules, at->key)->key ? &unusual : &missing;
-        group->items[group->count++] = at;
+    lane storage[MOST_LANES];
+    groups all;
+    all.moving.count = all.stale.count = all.unusual.count = all.missing.count = 0;
+    for (lane *at = storage; at < storage + count; at++) {
+        if (start(walker, samples, first++, at))
+            join(&all.moving, at);
+        else
+            join(pu_rule_cached(&walker->rules, at->key)->key ? &all.unusual : &all.missing, at);
     }
-    while (moving.count || unusual.count || missing.count) {
-        step_each(walker, samples, &unusual, &moving);
-        foresee(walker, &missing);
-        step_each(walker, samples, &missing, &moving);
-        step_together(walker, &moving, &unusual, &missing);
-    }
+    do {
+        step_together(walker, &all);
+        report_stale(walker, &all);
+        step_each(walker, samples, &all.unusual, &all.moving);
+        /* A miss costs less the more of them there are, and so does a step. */
+        if (all.missing.count > MISSES_PER_MOVING_LANE * all.moving.count) {
+            foresee(walker, &all.missing);
+            step_each(walker, samples, &all.missing, &all.moving);
+        }
+    } while (all.moving.count);
 }
 
 void pu_walk_in_step(pu_walker *walker, const pu_sample *samples, size_t count) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/vector.h"
 #include "include/vocabulary.h"
 
 /* A rule's `kind`. */
@@ -34,7 +35,7 @@ typedef struct {
     uint8_t kind, resolver;
 } pu_rule;
 
-/* Keys are addresses with one of these in the top bits. Key 0 marks a free slot. */
+/* Keys are addresses with one of these in the top bits. */
 #define PU_KEY_RETURN ((uint64_t)1 << 62)
 #define PU_KEY_INTERRUPTED ((uint64_t)2 << 62)
 #define PU_KEY_BYTECODE ((uint64_t)3 << 62)
@@ -43,20 +44,32 @@ static inline uint64_t pu_key_address(uint64_t key) {
     return key & (PU_KEY_RETURN - 1);
 }
 
+/* Rules lie in the order they were made, so those of one stack are neighbours and none moves when the table grows. */
 typedef struct {
-    pu_rule *slots;
-    size_t mask, count;
+    /* The first has key 0, and stands for no rule. */
+    PU_VECTOR(pu_rule) all;
+    /* A hash table. A slot is 0, or a rule's number under the top bits of its hash. */
+    uint32_t *slots;
+    size_t mask;
 } pu_rule_cache;
+
+enum { PU_RULE_NUMBERS = 1 << 24 };
 
 static inline void pu_rule_prefetch(const pu_rule_cache *cache, uint64_t key) {
     __builtin_prefetch(&cache->slots[pu_hash(key) & cache->mask]);
 }
 
-/* The key's rule, or the free slot where it would go. */
-static inline pu_rule *pu_rule_slot(const pu_rule_cache *cache, uint64_t key) {
-    for (size_t i = pu_hash(key);; i++) {
-        pu_rule *slot = &cache->slots[i & cache->mask];
-        if (slot->key == key || !slot->key)
-            return slot;
+/* Without a look at any rule: nearly always the key's own, if it has one. */
+static inline pu_rule *pu_rule_guess(const pu_rule_cache *cache, uint64_t key) {
+    const size_t hash = pu_hash(key);
+    for (size_t i = hash;; i++) {
+        const uint32_t slot = cache->slots[i & cache->mask];
+        if (PU_LIKELY((slot ^ hash) < PU_RULE_NUMBERS) || !slot)
+            return &cache->all.items[slot % PU_RULE_NUMBERS];
     }
 }
+
+/* The key's rule, or the one with key 0. Its identity may be dead. */
+pu_rule *pu_rule_cached(const pu_rule_cache *cache, uint64_t key);
+
+void pu_rule_cache_clear(pu_rule_cache *cache);

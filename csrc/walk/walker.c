@@ -38,7 +38,7 @@ void pu_walker_destroy(pu_walker *walker) {
     pu_interner_clear(&walker->paths);
     pu_pseudo_clear(&walker->pseudo);
     free(walker->epochs.items);
-    free(walker->rules.slots);
+    pu_rule_cache_clear(&walker->rules);
     free(walker->sites.items);
     for (size_t i = 0; i < walker->entries.count; i++)
         free(walker->entries.items[i].items);
