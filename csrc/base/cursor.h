@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/vector.h"
+
 typedef struct {
     const uint8_t *at, *end;
     bool failed;
@@ -17,6 +19,13 @@ static inline pu_cursor pu_cursor_over(const void *bytes, size_t size) {
 
 static inline size_t pu_cursor_left(const pu_cursor *cursor) {
     return (size_t)(cursor->end - cursor->at);
+}
+
+static inline void pu_cursor_prefetch(pu_cursor cursor) {
+    for (size_t offset = 0; offset < pu_cursor_left(&cursor); offset += PU_LINE_BYTES)
+        __builtin_prefetch(cursor.at + offset);
+    if (pu_cursor_left(&cursor))
+        __builtin_prefetch(cursor.end - 1);
 }
 
 /* The next `size` bytes, or NULL. */

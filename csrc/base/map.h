@@ -28,6 +28,11 @@ static inline uint64_t pu_map_get(const pu_map *map, uint64_t key) {
     }
 }
 
+static inline void pu_map_prefetch(const pu_map *map, uint64_t key) {
+    if (map->count)
+        __builtin_prefetch(&map->slots[pu_hash(key) & (map->capacity - 1)]);
+}
+
 void pu_map_put(pu_map *map, uint64_t key, uint64_t value);
 void pu_map_remove(pu_map *map, uint64_t key);
 /* Frees the slots, which leaves the map empty and usable. */

@@ -67,6 +67,10 @@ void pu_cfi_close(pu_cfi_table *table);
 /* The last function that starts at or before the address. It may end before it too. */
 bool pu_cfi_nearest(pu_cfi_table *table, uint64_t address, pu_fde *fde);
 
+/* Ask the processor for what that will read, in two steps. The second returns where the function probably starts. */
+void pu_cfi_prefetch_pairs(pu_cfi_table *table, uint64_t address);
+uint64_t pu_cfi_prefetch_entry(pu_cfi_table *table, uint64_t address);
+
 /* Registers that an epilogue has already popped count as unchanged, although compilers leave their rules standing. */
 bool pu_cfi_row(const pu_fde *fde, const pu_arch *arch, uint64_t address, pu_row *row);
 

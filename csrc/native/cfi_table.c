@@ -174,6 +174,10 @@ void pu_cfi_close(pu_cfi_table *table) {
     *table = (pu_cfi_table){0};
 }
 
+typedef struct {
+    uint64_t start, position;
+} table_pair;
+
 static pu_cursor block_of_pairs(pu_cfi_table *table, size_t block, size_t count) {
     return pu_view_within(&table->view, table->pairs, block * BLOCK_PAIRS * PAIR_BYTES, count * PAIR_BYTES);
 }
@@ -209,22 +213,40 @@ static size_t blocks_up_to(pu_cfi_table *table, uint64_t address) {
     return low;
 }
 
-static bool search_pairs(pu_cfi_table *table, uint64_t address, uint64_t *position) {
-    size_t blocks = blocks_up_to(table, address);
-    bool found = false;
-    for (pu_cursor pairs = blocks ? block_of_pairs(table, blocks - 1, BLOCK_PAIRS) : (pu_cursor){0};; found = true) {
-        int32_t start = (int32_t)pu_cursor_signed(&pairs, 4), entry = (int32_t)pu_cursor_signed(&pairs, 4);
-        if (pairs.failed || !starts_by(table, start, address))
-            return found;
-        *position = table->pairs_base + (uint64_t)entry - table->address;
-    }
+static pu_cursor block_for(pu_cfi_table *table, uint64_t address) {
+    const size_t blocks = blocks_up_to(table, address);
+    return blocks ? block_of_pairs(table, blocks - 1, BLOCK_PAIRS) : (pu_cursor){0};
+}
+
+/* The last of the pairs that starts by the address. */
+static bool search_block(const pu_cfi_table *table, pu_cursor pairs, uint64_t address, table_pair *pair) {
+    size_t before = 0;
+    for (size_t i = 0; i < pu_cursor_left(&pairs) / PAIR_BYTES; i++)
+        before += starts_by(table, (int32_t)pu_load(pairs.at + i * PAIR_BYTES, 4), address);
+    if (!before)
+        return false;
+    pu_cursor_take(&pairs, (before - 1) * PAIR_BYTES);
+    pair->start = table->pairs_base + (uint64_t)pu_cursor_signed(&pairs, 4);
+    pair->position = table->pairs_base + (uint64_t)pu_cursor_signed(&pairs, 4) - table->address;
+    return true;
+}
+
+void pu_cfi_prefetch_pairs(pu_cfi_table *table, uint64_t address) {
+    pu_cursor_prefetch(block_for(table, address));
+}
+
+uint64_t pu_cfi_prefetch_entry(pu_cfi_table *table, uint64_t address) {
+    table_pair pair = {0};
+    if (search_block(table, block_for(table, address), address, &pair))
+        pu_cursor_prefetch(pu_view_within(&table->view, table->bytes, pair.position, MAX_HEAD_BYTES));
+    return pair.start;
 }
 
 bool pu_cfi_nearest(pu_cfi_table *table, uint64_t address, pu_fde *fde) {
-    uint64_t position = 0;
+    table_pair pair = {0};
     size_t before = pu_spans_up_to(&table->index, address);
     if (before)
-        position = table->index.items[before - 1].entry;
-    return (before || search_pairs(table, address, &position)) && read_fde(table, position, fde) &&
-           fde->function.start <= address;
+        pair.position = table->index.items[before - 1].entry;
+    return (before || search_block(table, block_for(table, address), address, &pair)) &&
+           read_fde(table, pair.position, fde) && fde->function.start <= address;
 }

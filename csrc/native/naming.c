@@ -4,10 +4,15 @@
 /* The namer fails if a signal's exception, such as Ctrl-C's, is raised inside it. */
 enum { NAMER_ATTEMPTS = 3 };
 
+/* The texts for `how` are constants of one library, so their low bits tell them apart. */
+static uint64_t shared_site(uint32_t site, const char *how) {
+    return (uint64_t)(uintptr_t)how << 32 | site;
+}
+
 uint32_t pu_native_site(pu_native *native, pu_module *module, uint64_t address, const pu_fde *fde, const char *how) {
-    uint32_t site = fde ? (uint32_t)pu_map_get(&module->sites, fde->function.start) : 0;
-    if (site && native->base.walker->sites.items[site].how == how)
-        return site;
+    const uint64_t known = fde ? pu_map_get(&module->sites, fde->function.start) : 0;
+    if (known && known == shared_site((uint32_t)known, how))
+        return (uint32_t)known;
     return pu_site_create(&native->base, how, address, module ? module->id : 0);
 }
 
@@ -57,7 +62,7 @@ uint32_t pu_native_name(pu_resolver *self, const pu_site *site) {
     if (!ask_namer(native, &query))
         return PU_NO_RUN;
     if (has_fde && query.is_uniform)
-        pu_map_put(&module->sites, fde.function.start, self->walker->named_sites);
+        pu_map_put(&module->sites, fde.function.start, shared_site((uint32_t)self->walker->named_sites, site->how));
     if (!has_fde || !query.lines)
         return query.run;
     module->lines = query.lines;

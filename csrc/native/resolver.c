@@ -150,6 +150,24 @@ static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
     return code.module ? resolve_in_module(native, &code, walk, rule) : PU_UNKNOWN_CODE;
 }
 
+/* The way to a pc's entry leads through memory that is not in the processor's cache, so all take each step together. */
+static void foresee(pu_resolver *self, const uint64_t *keys, size_t count) {
+    pu_module *modules[count];
+    uint64_t addresses[count];
+    size_t found = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint64_t address = pu_key_address(keys[i]) - !(keys[i] & PU_KEY_INTERRUPTED);
+        pu_module *module = pu_native_module_at((pu_native *)self, address);
+        if (module && module->table_count) {
+            pu_cfi_prefetch_pairs(module->tables, address - module->bias);
+            modules[found] = module;
+            addresses[found++] = address - module->bias;
+        }
+    }
+    for (size_t i = 0; i < found; i++)
+        pu_map_prefetch(&modules[i]->sites, pu_cfi_prefetch_entry(modules[i]->tables, addresses[i]));
+}
+
 bool pu_native_describe(pu_native *native, const pu_walk *walk, pu_described_frame *frame) {
     pu_module *module = pu_native_module_at(native, walk->pc - !walk->interrupted);
     if (!module)
@@ -244,6 +262,7 @@ pu_resolver *pu_native_create(pu_namer namer, void *context) {
     native->base = (pu_resolver){.rank = PU_RANK_NATIVE,
                                  .resolve = resolve,
                                  .step = step,
+                                 .foresee = foresee,
                                  .restores_registers = true,
                                  .name = pu_native_name,
                                  .prepare = pu_native_check_modules,

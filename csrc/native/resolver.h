@@ -34,7 +34,7 @@ struct pu_module {
     size_t fingerprint_size;
     uint8_t *fingerprint;
 
-    /* By function start: a site that serves the whole function. */
+    /* By function start: a site that serves the whole function, in the low 32 bits. */
     pu_map sites;
     /* By function start: the run, without a place, of a function whose addresses differ only by these lines. */
     pu_map unplaced_runs;

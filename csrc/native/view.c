@@ -1,24 +1,20 @@
 #include "native/view.h"
 
-typedef struct {
-    size_t size;
-    uint8_t bytes[PU_VIEW_PAGE];
-} page;
-
 /* A failure is not kept, so garbage offsets cost no memory. */
 static pu_cursor rest_of_page(pu_view *view, uint64_t offset) {
-    uint64_t number = offset / PU_VIEW_PAGE, skip = offset % PU_VIEW_PAGE;
-    page *found = (page *)pu_map_get(&view->pages, number);
+    const uint64_t number = offset / PU_VIEW_PAGE, skip = offset % PU_VIEW_PAGE;
+    uint64_t found = pu_map_get(&view->pages, number);
     if (!found) {
-        if (view->pages.count == view->buffers.count)
-            PU_PUSH(view->buffers, pu_reallocate(NULL, sizeof *found));
-        found = view->buffers.items[view->pages.count];
-        found->size = pu_memory_read_some(view->memory, offset - skip, found->bytes, PU_VIEW_PAGE);
-        if (!found->size)
+        const size_t buffer = view->pages.count;
+        if (buffer == view->buffers.count)
+            PU_PUSH(view->buffers, pu_reallocate(NULL, PU_VIEW_PAGE));
+        const size_t size = pu_memory_read_some(view->memory, offset - skip, view->buffers.items[buffer], PU_VIEW_PAGE);
+        if (!size)
             return (pu_cursor){0};
-        pu_map_put(&view->pages, number, (uint64_t)found);
+        pu_map_put(&view->pages, number, found = (uint64_t)buffer << 32 | size);
     }
-    return pu_cursor_over(found->bytes + skip, found->size - PU_MIN(skip, found->size));
+    const size_t size = (uint32_t)found;
+    return pu_cursor_over(view->buffers.items[found >> 32] + skip, size - PU_MIN(skip, size));
 }
 
 pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size) {

@@ -11,9 +11,10 @@ enum { PU_VIEW_PAGE = 4096, PU_VIEW_MAX_BYTES = 16 << 20 };
 /* Set `memory` in a zeroed view. */
 typedef struct {
     pu_memory *memory;
+    /* By page: its buffer's number, above 32 bits for how much of it was read. */
     pu_map pages;
     /* The first `pages.count` are in use. */
-    PU_VECTOR(void *) buffers;
+    PU_VECTOR(uint8_t *) buffers;
     PU_VECTOR(uint8_t) joined;
 } pu_view;
 

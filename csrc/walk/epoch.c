@@ -10,7 +10,10 @@ void pu_epochs_init(pu_epochs *epochs) {
 uint8_t pu_epoch_create(pu_walker *walker, pu_witness counter) {
     if (!counter.address || counter.size > 8 || walker->epochs.count == PU_MAX_EPOCHS)
         return PU_CHECK_EVERY_BATCH;
-    PU_PUSH(walker->epochs, {.counter = {counter.address, UINT64_MAX, counter.size}, .generation = 1, .is_read = true});
+    if (!pu_memory_number(walker->memory, counter.address, counter.size, &counter.value))
+        counter.value = UINT64_MAX;
+    /* It may have moved at any time before. */
+    PU_PUSH(walker->epochs, {.counter = counter, .generation = 1, .moved_ns = pu_now_ns(), .is_read = true});
     return (uint8_t)(walker->epochs.count - 1);
 }
 
@@ -30,9 +33,11 @@ bool pu_epoch_stands_at(const pu_walker *walker, uint8_t id, uint64_t value) {
 void pu_epoch_follow(pu_walker *walker, uint8_t epoch, pu_witness counter, pu_witness flag) {
     if (epoch < PU_FIRST_COUNTED_EPOCH || flag.size > 8)
         return;
-    uint8_t followed = pu_epoch_create(walker, counter);
+    if (flag.size)
+        pu_memory_number(walker->memory, flag.address, flag.size, &flag.value);
+    const uint8_t followed = pu_epoch_create(walker, counter);
     pu_epoch *epochs = walker->epochs.items;
-    epochs[followed].is_read = false;
+    epochs[followed].is_read &= flag.value != 0;
     epochs[epoch].followed = followed;
     epochs[epoch].flag = flag;
 }
@@ -59,7 +64,7 @@ static uint32_t find_moved(pu_walker *walker, uint64_t *values) {
     uint32_t moved = 0;
     for (size_t i = PU_FIRST_COUNTED_EPOCH; i < count; i++) {
         const pu_epoch *epoch = &epochs[i], *followed = &epochs[epoch->followed];
-        bool has_moved = !all_read || values[i] != epoch->counter.value;
+        bool has_moved = !all_read || (epoch->is_read && values[i] != epoch->counter.value);
         if (epoch->flag.value) {
             has_moved |= !followed->is_read || values[epoch->followed] != followed->counter.value;
             epochs[epoch->followed].is_read = epoch->followed >= PU_FIRST_COUNTED_EPOCH;
@@ -70,28 +75,28 @@ static uint32_t find_moved(pu_walker *walker, uint64_t *values) {
 }
 
 /* Code that last ran before the counter moved may pass a check just after it and still be freed by the same cycle. So
- * each batch with samples from before a move starts a generation, and so does the one after it. */
-static void advance(pu_epoch *epoch, bool has_moved, uint64_t oldest_sample_ns) {
-    const bool has_older_samples = has_moved || oldest_sample_ns < epoch->moved_ns;
-    epoch->is_unsettled = has_older_samples || epoch->just_moved;
-    epoch->just_moved = has_older_samples;
-    epoch->generation += epoch->is_unsettled;
+ * each batch with samples from before a move starts a generation, and so does the one after it. Returns whether this
+ * one does. */
+static bool advance(pu_epoch *epoch, bool has_moved, uint64_t oldest_sample_ns) {
+    const bool was_unsettled = epoch->is_unsettled;
+    epoch->is_unsettled = has_moved || oldest_sample_ns < epoch->moved_ns;
+    epoch->generation += epoch->is_unsettled || was_unsettled;
     if (has_moved)
         epoch->moved_ns = pu_now_ns();
+    return epoch->is_unsettled || was_unsettled;
 }
 
 void pu_epochs_begin_batch(pu_walker *walker, uint64_t oldest_sample_ns) {
     uint64_t values[PU_MAX_EPOCHS];
     const uint32_t moved = find_moved(walker, values);
     walker->epochs.items[PU_CHECK_EVERY_BATCH].generation++;
-    bool any_unsettled = false;
+    bool any_advanced = false;
     for (size_t i = PU_FIRST_COUNTED_EPOCH; i < walker->epochs.count; i++) {
         pu_epoch *epoch = &walker->epochs.items[i];
-        advance(epoch, moved >> i & 1, oldest_sample_ns);
+        any_advanced |= advance(epoch, moved >> i & 1, oldest_sample_ns);
         epoch->counter.value = values[i];
-        any_unsettled |= epoch->is_unsettled;
     }
-    if (any_unsettled || walker->identities.checked_every_batch)
+    if (any_advanced || walker->identities.checked_every_batch)
         pu_walker_restamp(walker);
 }
 

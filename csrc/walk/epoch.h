@@ -34,8 +34,8 @@ typedef struct {
     uint32_t generation;
     uint64_t moved_ns;
     uint8_t followed;
-    /* It `is_unsettled` in each batch that starts a generation. */
-    bool is_read, just_moved, is_unsettled;
+    /* It `is_unsettled` in a batch that may hold samples from before its last move. */
+    bool is_read, is_unsettled;
 } pu_epoch;
 
 typedef PU_VECTOR(pu_epoch) pu_epochs;

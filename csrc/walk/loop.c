@@ -112,8 +112,9 @@ static inline bool find_slots(lane *at, const pu_rule *rule, uint16_t stamp) {
     const uint64_t pc_offset = caller_sp - at->stack_address + (uint64_t)rule->pc_offset;
     const bool saves_fp = rule->fp_offset != PU_IN_REGISTER;
     const uint64_t fp_offset = caller_sp - at->stack_address + (uint64_t)(saves_fp ? rule->fp_offset : rule->pc_offset);
-    if (PU_UNLIKELY(rule->key != at->key || rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER || caller_sp <= at->sp ||
-                    pc_offset > at->last_offset || fp_offset > at->last_offset || at->next >= at->end))
+    if (PU_UNLIKELY(rule->key != at->key || rule->stamp != stamp || rule->kind > PU_RULE_FRAME_POINTER ||
+                    caller_sp <= at->sp || pc_offset > at->last_offset || fp_offset > at->last_offset ||
+                    at->next >= at->end))
         return false;
     *at->next++ = (pu_entry){pu_key_address(at->key), at->sp, rule->site};
     at->sp = caller_sp;
