@@ -23,9 +23,9 @@ static inline size_t pu_cursor_left(const pu_cursor *cursor) {
 
 static inline void pu_cursor_prefetch(pu_cursor cursor) {
     for (size_t offset = 0; offset < pu_cursor_left(&cursor); offset += PU_LINE_BYTES)
-        __builtin_prefetch(cursor.at + offset);
+        pu_prefetch(cursor.at + offset);
     if (pu_cursor_left(&cursor))
-        __builtin_prefetch(cursor.end - 1);
+        pu_prefetch(cursor.end - 1);
 }
 
 /* The next `size` bytes, or NULL. */

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/vector.h"
+
 typedef struct {
     uint64_t key, value;
 } pu_map_slot;
@@ -30,7 +32,7 @@ static inline uint64_t pu_map_get(const pu_map *map, uint64_t key) {
 
 static inline void pu_map_prefetch(const pu_map *map, uint64_t key) {
     if (map->count)
-        __builtin_prefetch(&map->slots[pu_hash(key) & (map->capacity - 1)]);
+        pu_prefetch(&map->slots[pu_hash(key) & (map->capacity - 1)]);
 }
 
 void pu_map_put(pu_map *map, uint64_t key, uint64_t value);

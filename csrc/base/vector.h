@@ -13,6 +13,12 @@
 /* Of the processor's cache. */
 enum { PU_LINE_BYTES = 64 };
 
+static inline void pu_prefetch(const void *address) {
+    __builtin_prefetch(address);
+    /* GCC drops calls to a function that does nothing but prefetch. */
+    __asm__ volatile("");
+}
+
 /* None returns NULL. The first gives zeroed memory. */
 void *pu_allocate(size_t size);
 /* Zeroed too, for a hash table. Its pages are read before they are written, and a fresh one would fault twice. */

@@ -4,15 +4,15 @@
 
 static void prefetch_blob(const hs_blob *blob) {
     for (size_t offset = 0; blob && offset < sizeof *blob + PU_LINE_BYTES; offset += PU_LINE_BYTES)
-        __builtin_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
+        pu_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
 }
 
 static void prefetch_parts(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
-    __builtin_prefetch(&hs->base.walker->identities.all.items[blob->subject.identity]);
+    pu_prefetch(&hs->base.walker->identities.all.items[blob->subject.identity]);
     if (blob->kind != HS_METHOD || !hs_in_code(blob, pc))
         return;
     if (blob->whole)
-        __builtin_prefetch(blob->whole + (pc - blob->code_start) / 8);
+        pu_prefetch(blob->whole + (pc - blob->code_start) / 8);
     hs_prefetch_records(hs, blob, pc);
 }
 
@@ -44,7 +44,7 @@ void hs_foresee(pu_resolver *self, const uint64_t *keys, size_t key_count) {
         const uint64_t pc = pu_key_address(keys[i]);
         if (hs_heap_of(hs, pc - 1) >= 0) {
             pcs[count++] = pc;
-            __builtin_prefetch(hs_blob_slot(hs, pc));
+            pu_prefetch(hs_blob_slot(hs, pc));
         }
     }
     if (!count)

@@ -53,8 +53,8 @@ static size_t likely_record(const hs_resolver *hs, const hs_blob *blob, uint64_t
 }
 
 void hs_prefetch_records(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
-    __builtin_prefetch(blob->debug);
-    __builtin_prefetch(record_at(hs, blob, likely_record(hs, blob, pc)));
+    pu_prefetch(blob->debug);
+    pu_prefetch(record_at(hs, blob, likely_record(hs, blob, pc)));
 }
 
 /* Strides out from the likely record until it has passed the pc, and then halves the gap. */

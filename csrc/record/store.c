@@ -133,7 +133,7 @@ size_t pu_store_follow(pu_store *store, pu_trail *trail, const pu_walker *walker
     if (trail->generation != store->generation)
         trail->steps.count = 0;
     for (size_t i = 0; i < stack.count; i++)
-        __builtin_prefetch(&walker->sites.items[stack.entries[i].site].run);
+        pu_prefetch(&walker->sites.items[stack.entries[i].site].run);
     size_t depth = 0;
     for (size_t i = stack.count; i--;)
         take_step(store, trail, depth++, walker->sites.items[stack.entries[i].site].run);

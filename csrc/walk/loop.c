@@ -103,7 +103,7 @@ static bool step_alone(pu_walker *walker, const pu_sample *samples, lane *at) {
 
 static void fetch_stack(const lane *at, uint64_t address) {
     if (address - at->stack_address <= at->last_offset)
-        __builtin_prefetch(at->stack + (address - at->stack_address));
+        pu_prefetch(at->stack + (address - at->stack_address));
 }
 
 /* The first half of the common step: by a checked, plain rule whose slots lie in the stack copy. */
@@ -120,16 +120,16 @@ static inline bool find_slots(lane *at, const pu_rule *rule, uint16_t stamp) {
     at->sp = caller_sp;
     at->pc_slot = at->stack + pc_offset;
     at->fp_slot = saves_fp ? at->stack + fp_offset : (const uint8_t *)&at->fp;
-    __builtin_prefetch(at->pc_slot);
-    __builtin_prefetch(at->fp_slot);
-    __builtin_prefetch(at->next + 2, 1);
+    pu_prefetch(at->pc_slot);
+    pu_prefetch(at->fp_slot);
+    pu_prefetch(at->next + 2);
     return true;
 }
 
 /* Fetches what the lane's step will probably need, since its turn comes later. */
 static void set_aside(const pu_walker *walker, groups *to, lane *at) {
     const pu_rule *rule = at->rule;
-    __builtin_prefetch(&walker->identities.all.items[rule->owner]);
+    pu_prefetch(&walker->identities.all.items[rule->owner]);
     if (rule->key != at->key) {
         fetch_stack(at, at->sp + PU_LINE_BYTES);
         fetch_stack(at, at->fp + WORD);
@@ -151,7 +151,7 @@ static void step_together(const pu_walker *walker, groups *all) {
     const uint64_t code_mask = walker->code_mask;
     lane **const first = all->moving.items, **end = first + all->moving.count, **kept = first;
     for (lane **each = first; each < end; each++)
-        __builtin_prefetch((*each)->rule = pu_rule_guess(&rules, (*each)->key));
+        pu_prefetch((*each)->rule = pu_rule_guess(&rules, (*each)->key));
     for (lane **each = first; each < end; each++) {
         if (find_slots(*each, (*each)->rule, stamp))
             *kept++ = *each;
@@ -207,8 +207,8 @@ static bool start(pu_walker *walker, const pu_sample *samples, size_t index, lan
     walker->entries.items[index].count = 0;
     make_room(&walker->entries.items[index], at);
     pu_rule_prefetch(&walker->rules, at->key);
-    __builtin_prefetch(at->next, 1);
-    __builtin_prefetch(sample->stack);
+    pu_prefetch(at->next);
+    pu_prefetch(sample->stack);
     return registers->known >> walker->arch->fp & 1 && sample->stack_size >= WORD;
 }
 

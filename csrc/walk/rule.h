@@ -56,7 +56,7 @@ typedef struct {
 enum { PU_RULE_NUMBERS = 1 << 24 };
 
 static inline void pu_rule_prefetch(const pu_rule_cache *cache, uint64_t key) {
-    __builtin_prefetch(&cache->slots[pu_hash(key) & cache->mask]);
+    pu_prefetch(&cache->slots[pu_hash(key) & cache->mask]);
 }
 
 /* Without a look at any rule: nearly always the key's own, if it has one. */
