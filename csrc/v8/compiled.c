@@ -82,7 +82,7 @@ void pu_v8_withdraw_trust(pu_v8 *v8) {
         return;
     v8->trusted_changes = v8->collector.changes;
     while (v8->trusted.count) {
-        pu_rule *rule = pu_rule_slot(&v8->base.walker->rules, v8->trusted.items[--v8->trusted.count]);
+        pu_rule *rule = pu_rule_cached(&v8->base.walker->rules, v8->trusted.items[--v8->trusted.count]);
         const pu_v8_unit *unit = rule->key ? owner_of(v8, rule) : NULL;
         if (unit && unit->function.shared && rule->kind == PU_RULE_FRAME_POINTER)
             pu_v8_custom_rule(rule, PU_V8_STEP_FRAME, 0, 0);
