@@ -67,9 +67,9 @@ void pu_symbols_destroy(pu_symbols *symbols);
  * size ends where the next begins. */
 bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found);
 
-/* Counts the defined symbols of any kind whose names start with `prefix`, which is not empty, or with `whole` equal
- * it. pu_symbols_match then gives each. */
-size_t pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole);
+/* Counts the defined symbols of any kind that have one of `names`, in one pass. Each name is terminated, and an empty
+ * one ends the list. pu_symbols_match then gives each symbol. */
+size_t pu_symbols_search(pu_symbols *symbols, const char *names);
 bool pu_symbols_match(pu_symbols *symbols, size_t number, pu_symbol *found);
 
 typedef struct pu_lines pu_lines;

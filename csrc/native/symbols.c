@@ -133,18 +133,33 @@ bool pu_symbols_from(pu_symbols *symbols, uint64_t address, pu_symbol *found) {
     return after < symbols->functions.count && describe(symbols, functions[after].start, found);
 }
 
-/* Every place in the string table where the text stands, in order. Names may share their endings. */
-static void find_places(pu_symbols *symbols, const char *text, size_t size) {
-    char *chunk = pu_reallocate(NULL, STRING_BYTES_AT_ONCE + size);
+/* Notes where each of `names` starts that ends at `end` in the chunk, which is at `first` in the string table. */
+static void match_ending(pu_symbols *symbols, const char *names, const char *chunk, uint64_t first, size_t end) {
+    for (size_t size; (size = strlen(names)); names += size + 1)
+        if (size <= end && symbols->places.count < PU_MAX_SYMBOLS && !memcmp(chunk + end - size, names, size))
+            PU_PUSH(symbols->places, {.start = first + end - size});
+}
+
+/* Every place in the string table where one of the names stands, in order. Names may share their endings, so they are
+ * compared from there. */
+static void find_places(pu_symbols *symbols, const char *names) {
+    bool is_last_letter[256] = {0};
+    size_t overlap = 0;
+    for (size_t at = 0, size; (size = strlen(names + at)); at += size + 1) {
+        is_last_letter[(uint8_t)names[at + size - 1]] = true;
+        overlap = PU_MAX(overlap, size);
+    }
+    char *chunk = pu_reallocate(NULL, STRING_BYTES_AT_ONCE + overlap);
     uint64_t total = PU_MIN(symbols->strings.size, MAX_STRING_BYTES);
     for (uint64_t first = 0, got = 1; got && first < total; first += STRING_BYTES_AT_ONCE) {
         got = pu_memory_read_some(symbols->strings.memory, symbols->strings.offset + first, chunk,
-                                  PU_MIN(total - first, STRING_BYTES_AT_ONCE + size - 1));
-        for (char *at = chunk;
-             symbols->places.count < PU_MAX_SYMBOLS && (at = memmem(at, (size_t)(chunk + got - at), text, size)); at++)
-            PU_PUSH(symbols->places, {.start = first + (uint64_t)(at - chunk)});
+                                  PU_MIN(total - first, STRING_BYTES_AT_ONCE + overlap));
+        for (const char *end = chunk; (end = memchr(end, 0, (size_t)(chunk + got - end))); end++)
+            if (end > chunk && is_last_letter[(uint8_t)end[-1]])
+                match_ending(symbols, names, chunk, first, (size_t)(end - chunk));
     }
     free(chunk);
+    pu_spans_sort(&symbols->places);
 }
 
 static void note_match(pu_symbols *symbols, const Elf64_Sym *symbol, size_t index) {
@@ -153,10 +168,10 @@ static void note_match(pu_symbols *symbols, const Elf64_Sym *symbol, size_t inde
         PU_PUSH(symbols->matches, index);
 }
 
-size_t pu_symbols_search(pu_symbols *symbols, const char *prefix, bool whole) {
+size_t pu_symbols_search(pu_symbols *symbols, const char *names) {
     symbols->places.count = symbols->matches.count = 0;
-    if (*prefix)
-        find_places(symbols, prefix, strlen(prefix) + whole);
+    if (*names)
+        find_places(symbols, names);
     if (symbols->places.count)
         visit_all(symbols, note_match);
     return symbols->matches.count;

@@ -68,17 +68,12 @@ class Module:
         address = lib.pu_elf_export(self.elf.pointer, name.encode())
         return address + self.bias if address else None
 
-    def lookup(self, name: str) -> int | None:
-        """The address of a symbol, exported or not."""
+    def lookup(self, name: str, others: Iterable[str] = ()) -> int | None:
+        """The address of a symbol, exported or not. Name the `others` that may be asked for, to search only once."""
         if exported := self.exported(name):
             return exported
-        address = self._recall(f"symbol {name}", lambda symbols: symbols.lookup(name))
+        address = self._recall(f"symbol {name}", lambda symbols: symbols.lookup(name, others))
         return None if address is None else address + self.bias
-
-    def symbols(self, prefix: str) -> dict[str, int]:
-        """The addresses of all symbols whose mangled names start so."""
-        found = self._recall(f"symbols {prefix}", lambda symbols: symbols.starting_with(prefix)) or {}
-        return {name: address + self.bias for name, address in found.items()}
 
     def is_only_called(self, address: int) -> bool:
         """Whether direct calls are the only way into the function that starts there."""

@@ -91,7 +91,7 @@ def use_damaged_elf(choice, edits, probes):
     data = damaged(built, ELF_PARTS, edits)
     target = FileTarget(built.arch, data) if (shift + 1) % 4 else DeletedFile(built.arch, data, built.segments)
     for module in target.modules:
-        module.lookup("main"), module.lookup("leaf"), module.symbols("sa")
+        module.lookup("main"), module.lookup("leaf", others=["sa", "main"])
         if shift % 8 == 0:
             module.is_only_called(built.code.start)
     return walk_all_over(target, built.code, shift, probes)

@@ -91,9 +91,10 @@ def test_symbols_are_looked_up_by_name(tmp_path):
         modules, expected = process.unwinder.modules, addresses_in(path)
         module = modules.exporting("outer")
         assert (module.path, modules.exporting("inner"), modules.exporting("qsort").name) == (path, None, "libc.so.6")
-        assert [module.lookup(name) - module.bias for name in CHAIN] == [expected[name] for name in CHAIN]
+        found = [module.lookup(name, others=["inne", *CHAIN]) - module.bias for name in CHAIN]
+        assert found == [expected[name] for name in CHAIN]
         assert module.lookup("inne") is None
-        assert module.symbols("midd") == {"middle": module.bias + expected["middle"]}
+        assert module.lookup("nner") is None
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Finds counters that move before the JVM frees code or methods. The less they move, the fewer checks are made."""
 
 from pyunwind._core.memory import ReadError
+from pyunwind.runtimes.hotspot.variables import Variable
 from pyunwind.runtimes.hotspot.vmstructs import VMStructs
 from pyunwind.target.modules import Module
 
@@ -8,8 +9,8 @@ Counter = dict[str, int]
 MAX_PERF_DATA_BYTES = 1 << 16
 
 
-def by_symbol(module: Module, name: str, size: int) -> Counter:
-    address = module.lookup(name)
+def by_symbol(module: Module, variable: Variable, size: int) -> Counter:
+    address = variable.address_in(module)
     return {"address": address, "size": size} if address else {}
 
 
@@ -28,8 +29,8 @@ def performance_counter(vm: VMStructs, wanted: bytes) -> Counter:
 
 def redefinitions(vm: VMStructs, module: Module) -> Counter:
     return (
-        by_symbol(module, "_ZN11JvmtiExport19_redefinition_countE", 8)
-        or by_symbol(module, "_ZN11JvmtiExport22_has_redefined_a_classE", 1)
+        by_symbol(module, Variable.REDEFINITION_COUNT, 8)
+        or by_symbol(module, Variable.HAS_REDEFINED, 1)
         or {"address": vm.address("JvmtiExport::_can_hotswap_or_post_breakpoint"), "size": 1}
     )
 
@@ -40,15 +41,15 @@ def counters(vm: VMStructs, module: Module) -> dict[str, Counter | int]:
     collections = {"address": (vm.static("Universe::_collectedHeap") + vm.offset(name)) % 2**64, "size": vm.width(name)}
     classes = performance_counter(vm, b"java.cls.unloadedClasses") or collections
     if vm.has("nmethod::_stack_traversal_mark"):
-        code = by_symbol(module, "_ZN14NMethodSweeper11_traversalsE", 8)
+        code = by_symbol(module, Variable.SWEEPS, 8)
         # A sweep that has begun frees at once the OSR code that a collection unloads. Early JDKs leave one pending.
-        sweeps_at_once = module.lookup("_ZN14NMethodSweeper22_sweep_threshold_bytesE")
+        sweeps_at_once = Variable.SWEEP_THRESHOLD.address_in(module)
         unloaded_code = classes if sweeps_at_once else collections
         # One sweep finds that nothing runs the code, the next makes it a zombie, and the third frees it. Early JDKs
         # free OSR code in the second.
         grace = 3 if sweeps_at_once else 2
     else:
-        code, unloaded_code = by_symbol(module, "_ZN9CodeCache9_gc_epochE", 8) or collections, {}
+        code, unloaded_code = by_symbol(module, Variable.GC_EPOCH, 8) or collections, {}
         # A marking frees at once the code whose constants have died.
         grace = int(code is not collections)
     return {

@@ -3,6 +3,7 @@
 import struct
 
 from pyunwind.runtimes.hotspot.layout import Layout
+from pyunwind.runtimes.hotspot.variables import Variable
 from pyunwind.target.base import Target
 from pyunwind.target.modules import Module
 
@@ -11,7 +12,7 @@ MAX_DATA_BYTES = 1 << 24
 
 def find_stub_list(target: Target, module: Module, layout: Layout) -> int:
     """The address of its head, or 0. No other variable points to a name in libjvm beside bounds in the code cache."""
-    if address := module.lookup("_ZN12StubCodeDesc5_listE"):
+    if address := Variable.STUB_LIST.address_in(module):
         return address
     description = struct.Struct(f"<{layout['stub_name']}xQ{layout['stub_bounds'] - layout['stub_name'] - 8}xQQ")
     heaps = [range(heap["start"], heap["end"]) for heap in layout["code"]["heaps"]]

@@ -1,7 +1,7 @@
 """All the symbols of one module: its own tables, its debug file's, and MiniDebugInfo."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -53,8 +53,9 @@ class Table:
             start = found.end if found.end > start and len(functions) < MAX_FUNCTIONS_IN_RANGE else end
         return functions
 
-    def search(self, prefix: str, whole: bool) -> Iterator[tuple[str, int]]:
-        for number in range(lib.pu_symbols_search(self._pointer, prefix.encode(), whole)):
+    def search(self, names: Iterable[str]) -> Iterator[tuple[str, int]]:
+        listed = "".join(f"{name}\0" for name in names if name).encode()
+        for number in range(lib.pu_symbols_search(self._pointer, listed)):
             if lib.pu_symbols_match(self._pointer, number, self._found):
                 yield _name(self._found), self._found.start
 
@@ -70,6 +71,7 @@ class Symbols:
         self.target = target
         self._elf = elf
         self._path = path
+        self._addresses: dict[str, int | None] = {}
 
     @cached_property
     def _debug_file(self) -> Elf | None:
@@ -89,11 +91,16 @@ class Symbols:
         """Those that overlap the range."""
         return next((found for table in self._tables if (found := table.functions(start, end))), [])
 
-    def lookup(self, name: str) -> int | None:
-        return next((address for table in self._tables for _, address in table.search(name, True)), None)
-
-    def starting_with(self, prefix: str) -> dict[str, int]:
-        return {name: address for table in self._tables for name, address in table.search(prefix, False)}
+    def lookup(self, name: str, others: Iterable[str] = ()) -> int | None:
+        """A search reads whole tables, so it also finds the `others`, which are to be looked up later."""
+        if name not in self._addresses:
+            wanted = {name, *others} - self._addresses.keys()
+            found: dict[str, int] = {}
+            for table in self._tables:
+                for symbol, address in table.search(wanted - found.keys()):
+                    found.setdefault(symbol, address)
+            self._addresses |= {symbol: found.get(symbol) for symbol in wanted}
+        return self._addresses[name]
 
     def is_only_called(self, function: int) -> bool:
         return bool(lib.pu_elf_is_only_called(self._elf.pointer, function))
