@@ -13,13 +13,18 @@ static size_t bytecode_size(const pu_v8_layout *layout, const uint8_t *at, size_
 
 /* Leaves no positions unless the pieces and the bytecodes end together. */
 static void match_pieces(pu_v8 *v8, pu_cursor pieces, const uint8_t *bytecodes, size_t size, pu_v8_unit *unit) {
-    size_t at = 0, step = 1;
-    PU_PUSH(unit->positions, {0, pu_v8_bytecode_position(&v8->functions, &unit->function, -1), -1});
+    size_t at = 0, step = 1, count;
+    const pu_v8_position *row = pu_v8_bytecode_positions(&v8->functions, &unit->function, &count), *end = row + count;
+    if (!count)
+        return;
+    PU_RESERVE(unit->positions, count + 1);
+    PU_PUSH(unit->positions, {0, pu_v8_position_at(row, count, -1).position, -1});
     uint64_t offset = pu_cursor_leb128(&pieces, false);
     for (; at < size && step && pu_cursor_left(&pieces); at += step) {
-        int32_t position = pu_v8_bytecode_position(&v8->functions, &unit->function, (int32_t)at);
-        if (position != unit->positions.items[unit->positions.count - 1].position)
-            PU_PUSH(unit->positions, {(int32_t)offset, position, -1});
+        while (row + 1 < end && row[1].offset <= (int32_t)at)
+            row++;
+        if (row->position != unit->positions.items[unit->positions.count - 1].position)
+            PU_PUSH(unit->positions, {(int32_t)offset, row->position, -1});
         offset += pu_cursor_leb128(&pieces, false);
         step = bytecode_size(&v8->layout, bytecodes + at, size - at);
     }

@@ -86,6 +86,8 @@ bool pu_v8_load_bytecode(pu_v8_functions *functions, uint64_t shared, pu_v8_func
 uint32_t pu_v8_frame(pu_v8_functions *functions, const pu_v8_function *function, int32_t position, pu_kind kind,
                      bool approximate);
 int32_t pu_v8_bytecode_position(const pu_v8_functions *functions, const pu_v8_function *function, int32_t offset);
+const pu_v8_position *pu_v8_bytecode_positions(const pu_v8_functions *functions, const pu_v8_function *function,
+                                               size_t *count);
 
 /* Replaces `into` with the rows of a position table. */
 bool pu_v8_read_positions(pu_v8_functions *functions, uint64_t table, pu_v8_positions *into);

@@ -4,6 +4,8 @@
 /* How well the place in the bytecode is known. Each has its own rules. */
 typedef enum { AT_CALL, NEARBY, LEAVING_BASELINE } certainty;
 enum { CERTAINTY_SHIFT = 56, WITNESSED_BYTES = 48 };
+/* The details of a bytecode's rule. The second is the collector's `changes` if its unit is trusted, or else 0. */
+enum { OFFSET, TRUSTED_IN };
 
 void pu_v8_interpreter_rule(pu_v8 *v8, pu_v8_text *text, uint32_t offset, pu_v8_role role, pu_rule *rule) {
     bool is_epilogue = role == PU_V8_BASELINE_EPILOGUE;
@@ -39,19 +41,41 @@ static int64_t bytecode_offset(const pu_v8 *v8, int64_t from_pointer) {
     return from_pointer + PU_V8_TAG - v8->layout.offsets.bytecode_start;
 }
 
-static uint32_t site_in(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, certainty certainty) {
-    uint64_t key =
-        PU_KEY_BYTECODE | (uint64_t)certainty << CERTAINTY_SHIFT | (unit->text.start + (uint32_t)(offset + 1));
-    const pu_rule *known = pu_rule_find(v8->base.walker, key);
-    if (known && known->owner == unit->identity)
-        return known->site;
+static uint64_t key_of(uint64_t bytecode, int64_t offset, certainty certainty) {
+    return PU_KEY_BYTECODE | (uint64_t)certainty << CERTAINTY_SHIFT | (bytecode + (uint32_t)(offset + 1));
+}
+
+static uint32_t new_site(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, certainty certainty) {
     bool is_baseline = certainty == LEAVING_BASELINE;
     int32_t position = pu_v8_bytecode_position(&v8->functions, &unit->function, offset);
     uint32_t frame = pu_v8_frame(&v8->functions, &unit->function, position,
                                  is_baseline ? PU_KIND_COMPILED : PU_KIND_INTERPRETED, certainty != AT_CALL);
-    uint32_t site =
-        pu_v8_site(v8, is_baseline ? PU_V8_BASELINE : PU_V8_INTERPRETED, pu_names_run(v8->functions.names, &frame, 1));
-    return pu_rule_add(&v8->base, key, &(pu_rule){.site = site, .owner = unit->identity, .kind = PU_RULE_CUSTOM})->site;
+    return pu_v8_site(v8, is_baseline ? PU_V8_BASELINE : PU_V8_INTERPRETED,
+                      pu_names_run(v8->functions.names, &frame, 1));
+}
+
+static uint32_t site_in(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, certainty certainty) {
+    const uint64_t key = key_of(unit->text.start, offset, certainty);
+    const pu_rule *known = pu_rule_find(v8->base.walker, key);
+    const bool is_known = known && known->owner == unit->identity;
+    pu_rule rule = {.site = is_known ? known->site : new_site(v8, unit, offset, certainty),
+                    .owner = unit->identity,
+                    .kind = PU_RULE_CUSTOM};
+    rule.detail[OFFSET] = (uint32_t)offset;
+    rule.detail[TRUSTED_IN] = unit->heap && pu_v8_is_trusted(v8, unit) ? (uint32_t)v8->collector.changes : 0;
+    if (!is_known || known->detail[TRUSTED_IN] != rule.detail[TRUSTED_IN])
+        pu_rule_add(&v8->base, key, &rule);
+    return rule.site;
+}
+
+/* The common case, which touches nothing but the rule. */
+static bool emit_trusted(pu_v8 *v8, pu_walk *walk, uint64_t bytecode, int64_t offset) {
+    const pu_rule *rule = pu_rule_find(walk->walker, key_of(bytecode, offset, AT_CALL));
+    if (!rule || !rule->detail[TRUSTED_IN] || rule->detail[TRUSTED_IN] != (uint32_t)v8->collector.changes ||
+        (int32_t)rule->detail[OFFSET] != offset)
+        return false;
+    pu_walk_emit(walk, rule->site);
+    return true;
 }
 
 /* The frame's offset is only written before a call. In between it is in a register, unless that is put to other use. */
@@ -73,12 +97,14 @@ static pu_reason emit_function(pu_v8 *v8, pu_walk *walk, certainty certainty) {
         return reason;
     if (!pu_v8_is_pointer(pointer))
         return PU_BAD_FRAME;
+    int64_t offset = bytecode_offset(v8, pu_v8_smi(saved));
+    if (certainty == AT_CALL && !(saved & PU_V8_TAG) && emit_trusted(v8, walk, pointer, offset))
+        return PU_OK;
     pu_v8_unit *unit = find_bytecode(v8, walk, pointer);
     if (unit && pu_v8_retire_if_succeeded(v8, unit, walk))
         unit = find_bytecode(v8, walk, pointer);
     if (!unit || !pu_v8_confirm(v8, unit, walk, true))
         return PU_CODE_CHANGED;
-    int64_t offset = bytecode_offset(v8, pu_v8_smi(saved));
     /* A baseline frame, or one that is turning into one, keeps a pointer in that slot. */
     if (certainty == LEAVING_BASELINE || saved & PU_V8_TAG) {
         certainty = LEAVING_BASELINE;

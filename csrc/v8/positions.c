@@ -39,8 +39,15 @@ pu_v8_position pu_v8_position_at(const pu_v8_position *rows, size_t count, int32
     return *rows;
 }
 
+const pu_v8_position *pu_v8_bytecode_positions(const pu_v8_functions *functions, const pu_v8_function *function,
+                                               size_t *count) {
+    const pu_v8_position *rows = pu_interned(&functions->tables, function->positions, count);
+    *count /= sizeof *rows;
+    return rows;
+}
+
 int32_t pu_v8_bytecode_position(const pu_v8_functions *functions, const pu_v8_function *function, int32_t offset) {
-    size_t size;
-    const pu_v8_position *rows = pu_interned(&functions->tables, function->positions, &size);
-    return pu_v8_position_at(rows, size / sizeof *rows, offset).position;
+    size_t count;
+    const pu_v8_position *rows = pu_v8_bytecode_positions(functions, function, &count);
+    return pu_v8_position_at(rows, count, offset).position;
 }

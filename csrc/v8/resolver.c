@@ -85,6 +85,7 @@ static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
         mark = mark * 31 + samples[i].registers.pc + samples[i].registers.values[0];
     v8->batch += mark != v8->batch_mark || !v8->batch;
     v8->batch_mark = mark;
+    v8->units_in_round = 0;
     if (++v8->rounds >= ROUNDS_BEFORE_WATCHING && !v8->has_sought_collector && self->walker->memory->is_gone)
         pu_ask(self, PU_V8_WANTS_COLLECTOR, 0);
     pu_v8_retire_lost_units(v8);

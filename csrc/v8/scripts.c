@@ -66,6 +66,27 @@ static pu_v8_known_script *known_script(const pu_v8_functions *functions, uint64
     return index ? &functions->scripts.items[index - 1] : NULL;
 }
 
+/* A new script's strings are young. If they have not moved after they were read, they were read whole. The name comes
+ * last, because it may well move while a long source is read. */
+static bool read_texts(pu_v8_functions *functions, uint64_t pointer, bool has_lines, pu_v8_known_script *now) {
+    pu_v8_heap *heap = functions->heap;
+    const pu_v8_offsets *at = &heap->layout->offsets;
+    pu_v8_object script;
+    pu_v8_look_afresh(heap);
+    if (!has_lines && !read_lines(functions, now->source, &now->script.lines))
+        return false;
+    pu_v8_look_afresh(heap);
+    if (!read_script(heap, pointer, &script) || pu_v8_word(&script, at->script_source) != now->source)
+        return false;
+    now->name = pu_v8_word(&script, at->script_name);
+    if (!pu_v8_read_name(heap, now->name, functions->names, &now->script.file))
+        return false;
+    pu_v8_look_afresh(heap);
+    return read_script(heap, pointer, &script) && pu_v8_word(&script, at->script_name) == now->name &&
+           pu_v8_word(&script, at->script_source) == now->source &&
+           pu_v8_smi(pu_v8_word(&script, at->script_id)) == now->script.id;
+}
+
 bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_script *script) {
     const pu_v8_offsets *at = &functions->heap->layout->offsets;
     pu_v8_known_script *known = known_script(functions, pointer);
@@ -88,14 +109,9 @@ bool pu_v8_load_script(pu_v8_functions *functions, uint64_t pointer, pu_v8_scrip
         *script = known->script;
         return true;
     }
-    /* A new script's strings are young. If they have not moved after they were read, they were read whole. */
-    pu_v8_look_afresh(functions->heap);
-    if (!pu_v8_read_name(functions->heap, now.name, functions->names, &now.script.file) ||
-        !read_lines(functions, now.source, &now.script.lines))
-        return false;
-    pu_v8_look_afresh(functions->heap);
-    if (!read_script(functions->heap, pointer, &object) || pu_v8_word(&object, at->script_source) != now.source ||
-        pu_v8_word(&object, at->script_name) != now.name)
+    const bool has_lines = known && known->source == now.source && known->script.id == now.script.id;
+    now.script.lines = has_lines ? known->script.lines : 0;
+    if (!read_texts(functions, pointer, has_lines, &now))
         return false;
     now.script.is_transient = !is_a_file(functions->names, now.script.file);
     now.script.loaded_ns = known && known->script.id == now.script.id ? known->script.loaded_ns : pu_now_ns();

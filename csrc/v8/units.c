@@ -5,7 +5,8 @@
 enum { MOST_KEPT_PAGES = 48 };
 /* New code must be read soon: a young closure survives in place for only two scavenges, and deoptimized code is erased.
  * So samples do not wait while much of it comes. */
-static const uint64_t HASTE_PER_UNIT_NS = 2 * PU_MS;
+enum { USUAL_UNITS_IN_ROUND = 3 };
+static const uint64_t HASTE_PER_UNIT_NS = 10 * PU_MS;
 
 void pu_v8_witness_words(pu_v8_witnesses *witnesses, uint64_t address, const uint8_t *bytes, size_t size) {
     for (size_t at = 0; at + PU_V8_WORD <= size && witnesses->count < PU_COUNT(witnesses->items) - 1; at += PU_V8_WORD)
@@ -75,7 +76,8 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
     unit->loaded_ns = pu_now_ns();
     unit->vouched = v8->collector.changes;
     unit->round = v8->rounds;
-    pu_walker_hurry(v8->base.walker, HASTE_PER_UNIT_NS);
+    if (++v8->units_in_round > USUAL_UNITS_IN_ROUND)
+        pu_walker_hurry(v8->base.walker, HASTE_PER_UNIT_NS);
     pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);
     if (unit->tier == PU_V8_INTERPRETED)
         pu_map_put(&v8->bytecode, unit->text.start, (uintptr_t)unit);

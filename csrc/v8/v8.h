@@ -112,8 +112,9 @@ typedef struct {
 
     /* Counts batches, but not the rounds in which one is walked again. */
     uint32_t batch;
-    uint64_t rounds;
     uint64_t batch_mark;
+    uint64_t rounds;
+    uint32_t units_in_round;
     bool has_sought_collector;
     /* Samples before this time were left to wait, and then a collection came unannounced. */
     uint64_t overdue_ns;
