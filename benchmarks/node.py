@@ -1,9 +1,12 @@
-"""Records two programs at 1 kHz on each Node, and checks every sample against the program's source.
+"""Records programs at 1 kHz on each Node, and checks every sample against the program's source.
 
-python -m benchmarks.node [--seconds 10] [--node 20 24] [--cpu-prof] [graph] [collecting] [tsc]
+python -m benchmarks.node [--seconds 10] [--node 20 24] [--cpu-prof] [graph] [collecting] [tsc] [server]
+python -m benchmarks.node --costs ROUNDS [--node 20 24]
 
 graph is a workload with a known call graph, in the main thread and a worker. collecting is the same while the collector
 compacts all the time. tsc is the TypeScript compiler checking its own declarations and the DOM's, from start to exit.
+server does that again and again in one process. --costs prints the rows of `python -m benchmarks`, in which the
+recorder's CPU is that of the server's 10th to 20th second.
 With --cpu-prof, Node profiles itself in the same run, and the functions at the top of both profiles are compared.
 """
 
@@ -13,12 +16,14 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from functools import cache
+from functools import cache, partial
 from itertools import dropwhile, pairwise
 from pathlib import Path
 
 import pyunwind
-from benchmarks.results import Row
+from benchmarks.overhead import own_cpu_percent
+from benchmarks.results import Row, print_rows
+from benchmarks.workloads import PROGRAMS
 from tests.support.runtimes import NODES, node
 from tests.support.workloads import ROOT, Workload, run_pyunwind
 from tests.v8 import graph
@@ -27,39 +32,43 @@ from tests.v8.profiles import stacks_of
 RATE = 1000
 TYPESCRIPT = ROOT / "build" / "typescript" / "node_modules" / "typescript"
 COMPILER = TYPESCRIPT / "lib" / "_tsc.js"
+LIBRARY = TYPESCRIPT / "lib" / "typescript.js"
+STEADY_SECONDS = 20
 
 
-@cache
-def compiler_facts():
-    """For each line, the functions that start on it, and the names that it calls (None if it may call anything)."""
+def install_typescript():
     if not COMPILER.exists():
         subprocess.run(
             ["npm", "install", "--silent", "--prefix", TYPESCRIPT.parents[1], "typescript@5.9.3"], check=True
         )
-    script = Path(__file__).with_name("programs") / "js_facts.js"
-    facts = json.loads(subprocess.check_output([node(NODES[0]), script, TYPESCRIPT, COMPILER]))
+
+
+@cache
+def compiler_facts(script):
+    """For each line, the functions that start on it, and the names that it calls (None if it may call anything)."""
+    facts = json.loads(subprocess.check_output([node(NODES[0]), PROGRAMS / "js_facts.js", TYPESCRIPT, script]))
     starting = defaultdict(list)
     for function in facts["functions"]:
         starting[function["first"]].append(function)
     return starting, {int(line): names for line, names in facts["calls"].items()}
 
 
-def compiler_fault(frames, _complete):
+def compiler_fault(script, frames, _complete):
     """Each line must lie in the function named, and a call of a declared function must be written on its line."""
-    starting, calls = compiler_facts()
+    starting, calls = compiler_facts(script)
 
     def candidates(frame):
         return (
-            [it for it in starting[frame.pc] if it["name"] in (frame.name, None)] if frame.file == str(COMPILER) else []
+            [it for it in starting[frame.pc] if it["name"] in (frame.name, None)] if frame.file == str(script) else []
         )
 
     for frame in frames:
         holders = [it for it in candidates(frame) if it["first"] <= (frame.line or frame.pc) <= it["last"]]
-        if frame.file == str(COMPILER) and frame.pc > 1 and not holders:
+        if frame.file == str(script) and frame.pc > 1 and not holders:
             return f"line {frame.line} is not in {frame.name}"
     for callee, caller in pairwise(frame for frame in frames if frame.kind != "stub"):
         is_declared = candidates(callee) and all(it["isPlain"] for it in candidates(callee))
-        if is_declared and caller.file == str(COMPILER) and not caller.approximate:
+        if is_declared and caller.file == str(script) and not caller.approximate:
             allowed = calls.get(caller.line, [])
             if allowed is not None and callee.name not in allowed:
                 return f"{caller.name} does not call {callee.name} at line {caller.line}"
@@ -68,18 +77,13 @@ def compiler_fault(frames, _complete):
 
 def program(name, seconds):
     """Node's arguments, and the judge of its stacks."""
-    if name == "tsc":
-        compiler_facts()
+    if name in ("tsc", "server"):
+        install_typescript()
         checked = [TYPESCRIPT / "lib" / "typescript.d.ts", TYPESCRIPT / "lib" / "_tsserver.js"]
-        return [
-            COMPILER,
-            "--noEmit",
-            "--strict",
-            "--checkJs",
-            "--lib",
-            "esnext,dom,webworker",
-            *checked,
-        ], compiler_fault
+        if name == "server":
+            return [PROGRAMS / "keep_compiling.js", LIBRARY, seconds, *checked], partial(compiler_fault, LIBRARY)
+        flags = ["--noEmit", "--strict", "--checkJs", "--lib", "esnext,dom,webworker"]
+        return [COMPILER, *flags, *checked], partial(compiler_fault, COMPILER)
     flags = ["--stress-compaction"] if name == "collecting" else []
     return [*flags, graph.SCRIPT, int(name == "graph"), "gc" if flags else "-", seconds], graph.fault
 
@@ -164,6 +168,11 @@ def run(version, name, options, folder):
     return wrong
 
 
+def steady_cpu_percent(version):
+    with Workload([node(version), *program("server", 2 * STEADY_SECONDS)[0]], ready=None) as workload:
+        return own_cpu_percent(workload.pid, STEADY_SECONDS, rate=RATE)
+
+
 def measure(rounds, version=NODES[0]):
     """The TypeScript compiler's rows in the table of `python -m benchmarks`."""
     command = [node(version), *program("tsc", None)[0]]
@@ -172,16 +181,24 @@ def measure(rounds, version=NODES[0]):
     measures = [("Live walk", "µs a sample", "walk_ns", 1e-3), ("Naming", "µs a sample", "name_ns", 1e-3)]
     for title, unit, key, scale in [*measures, ("Incomplete", "%", "incomplete", 100)]:
         yield Row(f"{title}, tsc on Node {version}", unit, [scale * each[key] / each["samples"] for each in found])
+    yield Row(
+        f"Recorder's CPU at 1 kHz, tsc again and again on Node {version}",
+        "% of the target's",
+        [steady_cpu_percent(version) for _ in range(rounds)],
+    )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("names", nargs="*", metavar="WORKLOAD", default=["graph", "collecting", "tsc"])
     parser.add_argument("--node", type=int, nargs="+", default=NODES)
-    parser.add_argument("--seconds", type=float, default=10, help="how long graph.js runs")
+    parser.add_argument("--seconds", type=float, default=10, help="how long the programs run, but for tsc")
     parser.add_argument("--cpu-prof", action="store_true")
     parser.add_argument("--details", type=int, default=0, help="list this many causes of wrong and incomplete stacks")
+    parser.add_argument("--costs", type=int, metavar="ROUNDS")
     options = parser.parse_args()
+    if options.costs:
+        return print_rows(row for version in options.node for row in measure(options.costs, version))
     wrong = 0
     for version in options.node:
         for name in options.names:
