@@ -22,7 +22,7 @@ RATE = 1000
 ROOTS = re.compile(r"(__)?(GI___)?clone3?|thread_start|start_thread|.*libc\.so.*|_start")
 # Hidden classes, and those of Clojure's `eval`. Its jar has other classes under some of the same names.
 GENERATED = re.compile(r"/|\$eval\d+")
-JAVA_ROOTS = re.compile(r"(Compile|Database|words)\.main|.*(Thread|Handler)\.run")
+JAVA_ROOTS = re.compile(r"(Compile|Database|Search|words)\.main|.*(Thread|Handler)\.run")
 
 
 def edges_of(frames):

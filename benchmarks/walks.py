@@ -168,7 +168,7 @@ def add_arguments(parser):
     parser.add_argument("--rounds", type=int, default=3)
 
 
-def measure(options, names=("javac", "h2", "tomcat")):
+def measure(options, names=tuple(workloads.WORKLOADS)):
     return (row for name in names for row in measure_workload(name, options))
 
 

@@ -1,8 +1,7 @@
 """Real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
 
-H2, Clojure and Tomcat are Debian's `libh2-java`, `clojure` and `libtomcat10-embed-java` with
-`libtomcat10-java`.
-javac compiles java.util from the JDK's own sources.
+H2, Clojure, Lucene and Tomcat are Debian's `libh2-java`, `clojure`, `liblucene8-java` and `libtomcat10-embed-java`
+with `libtomcat10-java`. javac compiles, and Lucene indexes, java.util from the JDK's own sources.
 """
 
 import zipfile
@@ -26,12 +25,18 @@ def class_path(*parts):
     return ":".join(map(str, parts))
 
 
-def javac(version):
+def unpack_java_util(version):
+    """The folder that it is in, and its module's."""
     folder = CACHE / f"javac-input-{version}"
     base = folder / "java.base" if version > 8 else folder
     if not folder.exists():
         with zipfile.ZipFile(jdk(version) / ("lib/src.zip" if version > 8 else "src.zip")) as sources:
             sources.extractall(folder, [n for n in sources.namelist() if (folder / n).parent == base / "java/util"])
+    return folder, base
+
+
+def javac(version):
+    folder, base = unpack_java_util(version)
     (folder / "classes").mkdir(exist_ok=True)
     own_classes = ["--patch-module", f"java.base={base}"] if version > 8 else ["-XDignore.symbol.file"]
     options = ["-nowarn", "-d", folder / "classes", *own_classes]
@@ -54,15 +59,26 @@ def clojure(version):
     return Program(class_path(built([PROGRAMS / "words.clj"], compile_into), *jars), ["words"])
 
 
+def compiled_against(jars, source, version):
+    """The class path for it."""
+    jars = class_path(*jars)
+    classes = built([source], lambda folder: [jdk(version) / "bin/javac", "-cp", jars, "-d", folder, source])
+    return class_path(classes, jars)
+
+
+def lucene(version):
+    """Needs JDK 11 or later."""
+    classes = compiled_against(JARS.glob("lucene-core-8*.jar"), PROGRAMS / "Search.java", 11)
+    return Program(classes, ["Search", *sorted(unpack_java_util(version)[1].glob("java/util/*.java"))])
+
+
 def tomcat(version):
     """Needs JDK 17 or later."""
-    jars = class_path(JARS / "tomcat10-embed-core.jar", JARS / "tomcat10-annotations-api.jar")
-    source = PROGRAMS / "Server.java"
-    classes = built([source], lambda folder: [jdk(17) / "bin/javac", "-cp", jars, "-d", folder, source])
-    return Program(class_path(classes, jars), ["Server", str(CACHE / "tomcat")])
+    jars = [JARS / "tomcat10-embed-core.jar", JARS / "tomcat10-annotations-api.jar"]
+    return Program(compiled_against(jars, PROGRAMS / "Server.java", 17), ["Server", str(CACHE / "tomcat")])
 
 
-WORKLOADS = {"javac": javac, "h2": h2, "clojure": clojure, "tomcat": tomcat}
+WORKLOADS = {"javac": javac, "h2": h2, "tomcat": tomcat, "clojure": clojure, "lucene": lucene}
 
 
 def command(name, version, flags=()):
