@@ -1,13 +1,20 @@
 /* Reads machine code, a window at a time. */
 #include "hotspot/hotspot.h"
 
+/* A read is paid for by the page, so a window ends with its page unless that leaves too little. */
+static size_t window_size(uint64_t address) {
+    enum { PAGE_BYTES = 4096, LEAST_BYTES = 192 };
+    const size_t left = PAGE_BYTES - address % PAGE_BYTES;
+    return left < LEAST_BYTES ? HS_WINDOW_BYTES : PU_MIN(left, HS_WINDOW_BYTES);
+}
+
 void hs_gather_code(hs_resolver *hs, const uint64_t *addresses, size_t count) {
     hs->windows.count = hs->reads.count = hs->next_window = 0;
     PU_RESERVE(hs->windows, count);
     for (size_t i = 0; i < count; i++) {
         hs_window *window = &hs->windows.items[hs->windows.count++];
         window->address = addresses[i];
-        PU_PUSH(hs->reads, {.address = addresses[i], .into = window->bytes, .size = sizeof window->bytes});
+        PU_PUSH(hs->reads, {.address = addresses[i], .into = window->bytes, .size = window_size(addresses[i])});
     }
     pu_memory_gather(hs->memory, hs->reads.items, hs->reads.count);
     for (size_t i = 0; i < hs->reads.count; i++)
@@ -37,7 +44,7 @@ const uint8_t *hs_code_at(hs_resolver *hs, uint64_t address, size_t *size) {
     if (!window) {
         window = &hs->window;
         hs->window.address = address;
-        hs->window.size = pu_memory_read_some(hs->memory, address, hs->window.bytes, sizeof hs->window.bytes);
+        hs->window.size = pu_memory_read_some(hs->memory, address, hs->window.bytes, window_size(address));
     }
     *size = window->size - (address - window->address);
     return *size ? window->bytes + (address - window->address) : NULL;

@@ -4,7 +4,7 @@
 #include "hotspot/hotspot.h"
 #include "hotspot/objects.h"
 
-enum { MAX_CHUNKS = 1 << 16, MAX_CHUNK_WORDS = 1 << 24, COPY_BYTES = 4096 };
+enum { MAX_EMPTY_CHUNKS = 256, MAX_CHUNKS = 1 << 16, MAX_CHUNK_WORDS = 1 << 24, COPY_BYTES = 4096 };
 
 typedef struct {
     uint64_t sp, end;
@@ -63,6 +63,8 @@ static pu_reason find_continuation(const hs_resolver *hs, const pu_sample *sampl
     return collecting ? PU_HEAP_FRAMES : class == layout->continuation_class ? PU_OK : PU_BAD_FRAME;
 }
 
+/* The JVM unlinks empty chunks. They have a limit of their own because no visitor sees them, and a thread may be
+ * waiting. */
 static pu_reason visit_chunks(const hs_resolver *hs, const pu_sample *sample, uint64_t entry_fp, chunk_visitor *visit,
                               void *context) {
     const pu_hotspot_continuation_layout *layout = &hs->continuations;
@@ -70,7 +72,7 @@ static pu_reason visit_chunks(const hs_resolver *hs, const pu_sample *sample, ui
     pu_reason reason = find_continuation(hs, sample, entry_fp, &object);
     if (reason != PU_OK)
         return reason;
-    for (size_t seen = 0; seen < MAX_CHUNKS; seen++) {
+    for (size_t seen = 0, empty = 0; seen < MAX_CHUNKS && empty < MAX_EMPTY_CHUNKS; seen++) {
         chunk_frames frames;
         uint64_t link = object + (seen ? layout->parent : layout->tail);
         if ((reason = hs_read_reference(&layout->objects, sample, link, HS_IN_FIELD, true, &object)) != PU_OK ||
@@ -79,6 +81,7 @@ static pu_reason visit_chunks(const hs_resolver *hs, const pu_sample *sample, ui
         if ((reason = find_frames(layout, sample, object, &frames)) != PU_OK ||
             (frames.sp < frames.end && (reason = visit(hs, context, frames)) != PU_OK))
             return reason;
+        empty += frames.sp >= frames.end;
     }
     return PU_TOO_DEEP;
 }
@@ -155,7 +158,7 @@ static pu_reason walk_chunk(const hs_resolver *shared, void *context, chunk_fram
 static bool calls_java(hs_resolver *hs, uint64_t pc) {
     hs_blob *blob;
     if (pc - hs->interpreter.start < hs->interpreter.size)
-        return hs->interpreter.states[pc - hs->interpreter.start] & HS_AFTER_INVOKE;
+        return hs_interpreter_state(hs, pc) & HS_AFTER_INVOKE;
     return hs_find_blob(hs, pc, &blob) == PU_OK && blob->kind == HS_METHOD;
 }
 

@@ -11,7 +11,7 @@ enum {
     HS_WORD = 8,
     HS_MAX_HEADER_BYTES = PU_HOTSPOT_MAX_OFFSET + 2 * HS_WORD,
     HS_MAX_BLOB_BYTES = 64 << 20,
-    HS_WINDOW_BYTES = 384,
+    HS_WINDOW_BYTES = 768,
     HS_MOST_GRACE = 3,
 };
 
@@ -102,7 +102,8 @@ typedef struct {
 } hs_unnamed;
 
 typedef struct {
-    uint64_t start, end;
+    uint64_t start, end, name_address;
+    /* 0 until it is needed. */
     uint32_t name;
 } hs_routine;
 
@@ -112,9 +113,10 @@ typedef struct {
     uint64_t start;
     size_t size;
     uint8_t *code;
-    /* For each instruction, at its first byte: HS_IN_FRAME and its like. */
+    /* For each instruction, at its first byte: HS_IN_FRAME and its like. Filled a codelet at a time. */
     uint8_t *states;
     hs_routines codelets;
+    bool has_unreadable_codelet;
 } hs_interpreter;
 
 typedef struct {
@@ -260,7 +262,9 @@ bool hs_read_text(hs_resolver *hs, uint64_t address, char *text, size_t capacity
 
 /* scopes.c */
 uint32_t hs_read_number(const hs_resolver *hs, pu_cursor *cursor);
+/* Ask the processor for what a pc's site will need, in two steps. */
 void hs_prefetch_records(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
+void hs_prefetch_scope(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
 /* The scope of the record at exactly this pc, or 0. */
 uint32_t hs_scope_at(const hs_resolver *hs, const hs_blob *blob, uint64_t pc);
 /* Sites: for the blob's method alone, for the scope of a call, and for the record nearest to a pc. */
@@ -281,7 +285,7 @@ bool hs_method_is(hs_resolver *hs, const hs_blob *blob, const char *name);
 
 /* stub_names.c */
 hs_blob_kind hs_blob_kind_of(const char *name);
-const hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc);
+hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc);
 pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32_t *name);
 uint32_t hs_stub_site(hs_resolver *hs, uint32_t name, const char *how);
 
@@ -309,7 +313,9 @@ enum {
     HS_AFTER_INVOKE = 32,
     HS_SEEN = 64
 };
-bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob);
+bool hs_copy_interpreter(hs_resolver *hs, const hs_blob *blob);
+/* 0 where no instruction starts, and with `has_unreadable_codelet` set where that cannot be told. */
+uint8_t hs_interpreter_state(hs_resolver *hs, uint64_t address);
 
 /* reuse.c */
 void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);

@@ -4,25 +4,20 @@
 
 enum { SEARCH_BUDGET = 5000, MAX_CODE_SIZE = 65535 };
 
-static uint8_t state_at(const hs_resolver *hs, uint64_t address) {
-    uint64_t offset = address - hs->interpreter.start;
-    return offset < hs->interpreter.size ? hs->interpreter.states[offset] : 0;
-}
-
 static const uint8_t *fetch(void *context, uint64_t address, size_t *size) {
-    const hs_resolver *hs = context;
+    hs_resolver *hs = context;
     *size = hs->interpreter.size - (address - hs->interpreter.start);
-    return state_at(hs, address) ? hs->interpreter.code + (address - hs->interpreter.start) : NULL;
+    return hs_interpreter_state(hs, address) ? hs->interpreter.code + (address - hs->interpreter.start) : NULL;
 }
 
 static pu_verdict judge(void *context, uint64_t address, const pu_instruction *instruction) {
-    const hs_resolver *hs = context;
-    uint8_t state = state_at(hs, address);
+    hs_resolver *hs = context;
+    uint8_t state = hs_interpreter_state(hs, address);
     bool in_frame = (state & (HS_IN_FRAME | HS_NESTED)) == HS_IN_FRAME;
     /* Only in a method's entry can a frame that fp points to still lack some of its slots. */
     if (in_frame && (!(state & HS_METHOD_ENTRY) || state & HS_LEAVES_FRAME || instruction->flow > PU_FLOW_CALL))
         return PU_GOAL;
-    if (instruction->flow == PU_FLOW_JUMP && !state_at(hs, instruction->destination))
+    if (instruction->flow == PU_FLOW_JUMP && !hs_interpreter_state(hs, instruction->destination))
         return PU_FALLBACK;
     if (instruction->flow == PU_FLOW_INDIRECT_JUMP && state & HS_METHOD_ENTRY)
         return PU_FALLBACK;
@@ -43,7 +38,7 @@ static bool returns_by_saved_link(const hs_resolver *hs, const pu_instruction *e
 static void add_exit(hs_resolver *hs, pu_path *path) {
     bool through_register = hs->arch->link == PU_NO_REGISTER && path->last.flow == PU_FLOW_INDIRECT_JUMP &&
                             path->last.effects[0].operation == PU_SET;
-    if (through_register && state_at(hs, path->end) & HS_THROWS)
+    if (through_register && hs_interpreter_state(hs, path->end) & HS_THROWS)
         hs_add_throw(hs, path);
     else if (through_register || path->last.flow == PU_FLOW_RETURN || returns_by_saved_link(hs, &path->last))
         pu_path_include_last(path);
@@ -54,9 +49,13 @@ static void add_exit(hs_resolver *hs, pu_path *path) {
 pu_reason hs_resolve_interpreter(hs_resolver *hs, const pu_walk *walk, pu_rule *rule) {
     pu_path *path = &hs->path;
     const hs_routine *codelet = hs_routine_at(&hs->interpreter.codelets, walk->pc);
-    if (!codelet || !pu_path_find(path, &(pu_path_query){hs->arch, hs, fetch, judge, SEARCH_BUDGET}, walk->pc))
+    hs->interpreter.has_unreadable_codelet = false;
+    const bool found = pu_path_find(path, &(pu_path_query){hs->arch, hs, fetch, judge, SEARCH_BUDGET}, walk->pc);
+    if (hs->interpreter.has_unreadable_codelet)
+        return PU_UNREADABLE;
+    if (!codelet || !found)
         return PU_NO_UNWIND_INFO;
-    if (!(state_at(hs, path->end) & HS_IN_FRAME)) {
+    if (!(hs_interpreter_state(hs, path->end) & HS_IN_FRAME)) {
         add_exit(hs, path);
         if (hs->machine->reserves_expression_stack)
             hs_make_adapter_rule(hs, hs->arch->sp, rule);
@@ -106,7 +105,7 @@ pu_reason hs_emit_interpreted(hs_resolver *hs, pu_walk *walk, uint64_t address, 
     if (!rule || method_of(rule) != address) {
         const hs_method *method = hs_find_method(hs, address);
         if (!method)
-            return PU_BAD_FRAME;
+            return pu_memory_is_gone(hs->memory) ? PU_UNREADABLE : PU_BAD_FRAME;
         /* JDK 8 turns the pointer into an index while it collects. */
         if (bcp <= MAX_CODE_SIZE)
             bcp += method->code_start;

@@ -1,4 +1,4 @@
-/* Works out, once, for each instruction of the interpreter whether fp points to the frame of the method being run.
+/* Works out for each instruction of the interpreter whether fp points to the frame of the method being run.
  * It does everywhere but at the start of a method's entry, in intrinsics, and after a frame has been left. */
 #include "hotspot/hotspot.h"
 
@@ -55,27 +55,43 @@ static void map_codelet(hs_resolver *hs, size_t start, size_t end, uint8_t flags
     }
 }
 
-/* False if a description cannot be read: only that tells a method's entry from code inside a frame. */
-static bool map_codelets(hs_resolver *hs) {
+/* Only its description tells a method's entry from code inside a frame. */
+static bool describe_codelet(hs_resolver *hs, hs_routine *codelet) {
+    const uint64_t base = hs->interpreter.start;
+    char description[128];
+    if (!hs_read_text(hs, codelet->name_address, description, sizeof description) && codelet->name_address)
+        return false;
+    codelet->name = pu_names_text(hs->names, *description ? description : "Interpreter");
+    map_codelet(hs, codelet->start - base + hs->layout.interpreter.codelet_header_size, codelet->end - base,
+                flags_of(description));
+    return true;
+}
+
+uint8_t hs_interpreter_state(hs_resolver *hs, uint64_t address) {
+    hs_interpreter *interpreter = &hs->interpreter;
+    const uint64_t offset = address - interpreter->start;
+    if (offset >= interpreter->size)
+        return 0;
+    hs_routine *codelet = interpreter->states[offset] ? NULL : hs_routine_at(&interpreter->codelets, address);
+    if (codelet && !codelet->name && !describe_codelet(hs, codelet))
+        interpreter->has_unreadable_codelet = true;
+    return interpreter->states[offset];
+}
+
+static void list_codelets(hs_resolver *hs) {
     const pu_hotspot_interpreter_layout *layout = &hs->layout.interpreter;
     hs_interpreter *interpreter = &hs->interpreter;
     for (size_t at = 0, size; interpreter->size - at >= layout->codelet_header_size; at += size) {
         const uint8_t *header = interpreter->code + at;
-        char description[128];
         size = hs_field(header, layout->codelet_size);
         if (size < layout->codelet_header_size || size > interpreter->size - at)
             break;
-        uint64_t description_at = hs_field(header, layout->codelet_description);
-        if (!hs_read_text(hs, description_at, description, sizeof description) && description_at)
-            return false;
         PU_PUSH(interpreter->codelets, {interpreter->start + at, interpreter->start + at + size,
-                                        pu_names_text(hs->names, *description ? description : "Interpreter")});
-        map_codelet(hs, at + layout->codelet_header_size, at + size, flags_of(description));
+                                        hs_field(header, layout->codelet_description), 0});
     }
-    return true;
 }
 
-bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob) {
+bool hs_copy_interpreter(hs_resolver *hs, const hs_blob *blob) {
     const pu_hotspot_interpreter_layout *layout = &hs->layout.interpreter;
     hs_interpreter *interpreter = &hs->interpreter;
     if (interpreter->size)
@@ -90,9 +106,7 @@ bool hs_map_interpreter(hs_resolver *hs, const hs_blob *blob) {
         return false;
     interpreter->start = start;
     interpreter->size = size;
-    interpreter->states = memset(pu_reallocate(interpreter->states, size), 0, size);
-    if (map_codelets(hs))
-        return true;
-    interpreter->size = interpreter->codelets.count = 0;
-    return false;
+    interpreter->states = pu_allocate(size);
+    list_codelets(hs);
+    return true;
 }

@@ -7,9 +7,13 @@ static void prefetch_blob(const hs_blob *blob) {
         pu_prefetch((const char *)blob + PU_MIN(offset, sizeof *blob - 1));
 }
 
+static bool has_records(const hs_blob *blob, uint64_t pc) {
+    return blob && blob->kind == HS_METHOD && hs_in_code(blob, pc);
+}
+
 static void prefetch_parts(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
     pu_prefetch(&hs->base.walker->identities.all.items[blob->subject.identity]);
-    if (blob->kind != HS_METHOD || !hs_in_code(blob, pc))
+    if (!has_records(blob, pc))
         return;
     if (blob->whole)
         pu_prefetch(blob->whole + (pc - blob->code_start) / 8);
@@ -29,6 +33,9 @@ static void find_blobs(hs_resolver *hs, const uint64_t *pcs, size_t count) {
     }
     pu_identities_check_early(hs->base.walker, identities, count);
     hs_gather_blobs(hs, pcs, count);
+    for (size_t i = 0; i < count; i++)
+        if (has_records(hs_cached_blob(hs, pcs[i]), pcs[i]))
+            hs_prefetch_scope(hs, hs_cached_blob(hs, pcs[i]), pcs[i]);
 }
 
 static bool needs_code(const hs_resolver *hs, uint64_t pc) {

@@ -51,7 +51,7 @@ static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
         return hs_resolve_compiled(hs, walk, blob, rule);
     if (blob->kind != HS_INTERPRETER)
         return hs_resolve_stub(hs, walk, blob, rule);
-    return hs_map_interpreter(hs, blob) ? hs_resolve_interpreter(hs, walk, rule) : PU_UNREADABLE;
+    return hs_copy_interpreter(hs, blob) ? hs_resolve_interpreter(hs, walk, rule) : PU_UNREADABLE;
 }
 
 static pu_reason step_by_path(pu_walk *walk, const pu_rule *rule) {

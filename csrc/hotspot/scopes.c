@@ -54,7 +54,10 @@ static size_t likely_record(const hs_resolver *hs, const hs_blob *blob, uint64_t
 
 void hs_prefetch_records(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
     pu_prefetch(blob->debug);
-    pu_prefetch(record_at(hs, blob, likely_record(hs, blob, pc)));
+    const size_t likely = likely_record(hs, blob, pc), per_line = PU_LINE_BYTES / hs->layout.code.record_size;
+    pu_prefetch(record_at(hs, blob, likely));
+    pu_prefetch(record_at(hs, blob, likely - PU_MIN(likely, per_line)));
+    pu_prefetch(record_at(hs, blob, PU_MIN(likely + per_line, record_count(hs, blob))));
 }
 
 /* Strides out from the likely record until it has passed the pc, and then halves the gap. */
@@ -69,6 +72,15 @@ static size_t first_record_from(const hs_resolver *hs, const hs_blob *blob, uint
         probe = high - low <= 2 * stride ? (low + high) / 2 : is_before ? probe + stride : probe - stride;
     }
     return low;
+}
+
+/* A scope's callers were written before it, the nearest often just before. */
+void hs_prefetch_scope(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {
+    const uint32_t scope = record_scope(hs, blob, first_record_from(hs, blob, pc));
+    if (scope < blob->scopes.size) {
+        pu_prefetch(blob->debug + blob->metadata.size + scope);
+        pu_prefetch(blob->debug + blob->metadata.size + scope - PU_MIN(scope, PU_LINE_BYTES));
+    }
 }
 
 uint32_t hs_scope_at(const hs_resolver *hs, const hs_blob *blob, uint64_t pc) {

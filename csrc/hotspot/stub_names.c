@@ -28,10 +28,10 @@ hs_blob_kind hs_blob_kind_of(const char *name) {
 }
 
 /* The innermost, since routines may nest. */
-const hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc) {
-    const hs_routine *best = NULL;
+hs_routine *hs_routine_at(const hs_routines *routines, uint64_t pc) {
+    hs_routine *best = NULL;
     for (size_t i = 0; i < routines->count; i++) {
-        const hs_routine *routine = &routines->items[i];
+        hs_routine *routine = &routines->items[i];
         if (pc >= routine->start && pc < routine->end && (!best || routine->start > best->start))
             best = routine;
     }
@@ -47,12 +47,11 @@ static void read_new_routines(hs_resolver *hs) {
     size_t known = hs->routines.count;
     for (uint64_t at = head, seen = 0; at && at != hs->routine_list && seen < MAX_ROUTINES; seen++) {
         uint8_t bytes[HS_MAX_HEADER_BYTES];
-        char name[128];
-        if (!pu_memory_read(hs->memory, at, bytes, layout->stub_bounds + 2 * HS_WORD) ||
-            !hs_read_text(hs, pu_load(bytes + layout->stub_name, HS_WORD), name, sizeof name))
+        if (!pu_memory_read(hs->memory, at, bytes, layout->stub_bounds + 2 * HS_WORD))
             break;
         hs_routine routine = {pu_load(bytes + layout->stub_bounds, HS_WORD),
-                              pu_load(bytes + layout->stub_bounds + HS_WORD, HS_WORD), pu_names_text(hs->names, name)};
+                              pu_load(bytes + layout->stub_bounds + HS_WORD, HS_WORD),
+                              pu_load(bytes + layout->stub_name, HS_WORD), 0};
         at = pu_load(bytes, HS_WORD);
         /* One that is still being generated has no end yet, and is read again next time. */
         if (!routine.end && hs->routines.count == known)
@@ -78,8 +77,11 @@ pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32
         return pu_ask(&hs->base, PU_HOTSPOT_FIND_STUB_LIST, 0);
     if (!hs_routine_at(&hs->routines, pc))
         read_new_routines(hs);
-    const hs_routine *routine = hs_routine_at(&hs->routines, pc);
-    if (routine)
+    hs_routine *routine = hs_routine_at(&hs->routines, pc);
+    char text[128];
+    if (routine && !routine->name && hs_read_text(hs, routine->name_address, text, sizeof text))
+        routine->name = pu_names_text(hs->names, text);
+    if (routine && routine->name)
         *name = routine->name;
     return PU_OK;
 }
