@@ -125,13 +125,16 @@ typedef struct {
     uint8_t bytes[HS_WINDOW_BYTES];
 } hs_window;
 
-enum { HS_UNLOADS, HS_SWEEPS, HS_COLLECTIONS, HS_REDEFINITIONS, HS_COUNTERS };
+enum { HS_UNLOADS, HS_SWEEPS, HS_REDEFINITIONS, HS_COLLECTIONS, HS_COUNTERS };
 
 /* The JVM's counters, and when each was last seen to have moved. */
 typedef struct {
     uint64_t values[HS_COUNTERS], moved_ns[HS_COUNTERS];
     /* The same for the code counter's last few steps, latest first. */
     uint64_t sweeps_ns[HS_MOST_GRACE];
+    /* Whether the last reading worked, and how many have failed while the JVM lived. */
+    bool is_current;
+    uint64_t failures;
     /* Of all compiled code that was read: so far, and up to the last batch that was free of doubt. */
     uint32_t highest_compile_id, reviewed_compile_id;
 } hs_history;
@@ -316,6 +319,9 @@ enum {
 bool hs_copy_interpreter(hs_resolver *hs, const hs_blob *blob);
 /* 0 where no instruction starts, and with `has_unreadable_codelet` set where that cannot be told. */
 uint8_t hs_interpreter_state(hs_resolver *hs, uint64_t address);
+
+/* counters.c */
+void hs_create_epochs(hs_resolver *hs);
 
 /* reuse.c */
 void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);

@@ -13,10 +13,6 @@ static const hs_machine MACHINES[] = {
     [PU_AARCH64] = {.thread = 28, .bcp = 22, .exception_pc = 3, .yields_through = 8, .reserves_expression_stack = true},
 };
 
-static pu_witness counter(pu_hotspot_counter where) {
-    return (pu_witness){.address = where.address, .size = where.size};
-}
-
 static void join(pu_resolver *self) {
     hs_resolver *hs = (hs_resolver *)self;
     pu_walker *walker = hs->base.walker;
@@ -24,12 +20,7 @@ static void join(pu_resolver *self) {
     hs->machine = &MACHINES[walker->arch->id];
     hs->memory = walker->memory;
     hs->names = walker->names;
-    hs->code_epoch = pu_epoch_create(walker, counter(hs->layout.code_counter));
-    hs->class_epoch = pu_epoch_create(walker, counter(hs->layout.class_counter));
-    pu_epoch_follow(walker, hs->class_epoch, counter(hs->layout.collections), counter(hs->layout.redefinitions));
-    if (hs->layout.unloaded_code.size)
-        pu_epoch_follow(walker, hs->code_epoch, counter(hs->layout.unloaded_code), (pu_witness){.value = true});
-    hs_review(self, NULL, NULL, 0);
+    hs_create_epochs(hs);
 }
 
 static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {

@@ -7,41 +7,6 @@
 /* A marking may end at any moment. Each batch that finds it under way keeps the next one short. */
 static const uint64_t HASTE_WHILE_MARKING_NS = 3 * PU_MS;
 
-static bool read_counters(hs_resolver *hs, uint64_t *values) {
-    const pu_hotspot_layout *layout = &hs->layout;
-    const pu_hotspot_counter counters[HS_COUNTERS] = {[HS_UNLOADS] = layout->class_counter,
-                                                      [HS_SWEEPS] = layout->code_counter,
-                                                      [HS_COLLECTIONS] = layout->collections,
-                                                      [HS_REDEFINITIONS] = layout->redefinitions};
-    pu_read reads[HS_COUNTERS];
-    for (size_t i = 0; i < HS_COUNTERS; i++)
-        reads[i] = (pu_read){counters[i].address, &values[i], counters[i].size, false};
-    return hs_gather_all(hs, reads, HS_COUNTERS);
-}
-
-/* The first reading is compared with zeros, since samples may be older than the walker. */
-static bool update_history(hs_resolver *hs) {
-    hs_history *history = &hs->history;
-    uint64_t values[HS_COUNTERS] = {0};
-    if (!read_counters(hs, values))
-        return false;
-    const uint64_t now_ns = pu_now_ns();
-    if (hs->layout.counts_markings) {
-        if (values[HS_SWEEPS] % 2)
-            pu_walker_hurry(hs->base.walker, HASTE_WHILE_MARKING_NS);
-        values[HS_SWEEPS] = PU_MAX(values[HS_SWEEPS] / 2, 1) - 1;
-    }
-    for (size_t i = 0; i < HS_COUNTERS; i++)
-        if (values[i] != history->values[i])
-            history->moved_ns[i] = now_ns;
-    for (size_t i = 0; i < PU_MIN(values[HS_SWEEPS] - history->values[HS_SWEEPS], HS_MOST_GRACE); i++) {
-        memmove(history->sweeps_ns + 1, history->sweeps_ns, sizeof history->sweeps_ns - sizeof now_ns);
-        history->sweeps_ns[0] = now_ns;
-    }
-    memcpy(history->values, values, sizeof values);
-    return true;
-}
-
 /* Old versions of methods are not counted, and without jstat's counters no class is. Most collections free neither, so
  * they only count in a JVM where a method has been seen to die. */
 static uint64_t last_death_of_methods(const hs_resolver *hs) {
@@ -85,9 +50,10 @@ static void cut_before_doubtful_code(const hs_resolver *hs, pu_stack *stack, uin
 
 void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count) {
     hs_resolver *hs = (hs_resolver *)self;
-    const bool is_readable = update_history(hs);
+    if (hs->layout.counts_markings && hs->history.values[HS_SWEEPS] % 2)
+        pu_walker_hurry(hs->base.walker, HASTE_WHILE_MARKING_NS);
     /* An exit takes the counters with it. If methods died lately, any may have since the last reading. */
-    const bool doubts_all = !is_readable && pu_is_recent(last_death_of_methods(hs));
+    const bool doubts_all = !hs->history.is_current && pu_is_recent(last_death_of_methods(hs));
     const uint64_t last_death_ns = PU_MAX(last_death_of_methods(hs), last_death_of_code(hs));
     bool any_doubted = false;
     for (size_t i = 0; i < count; i++) {
@@ -96,6 +62,6 @@ void hs_review(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, si
             any_doubted = true;
         }
     }
-    if (count && !any_doubted)
+    if (!any_doubted)
         hs->history.reviewed_compile_id = hs->history.highest_compile_id;
 }

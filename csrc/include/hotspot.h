@@ -77,7 +77,9 @@ typedef struct {
 
     /* Counters that move before compiled code, or a class, can be freed. Once a class has been redefined, any
      * collection may free its old methods. */
-    pu_hotspot_counter code_counter, unloaded_code, class_counter, collections, redefinitions;
+    pu_hotspot_counter code_counter, class_counter, collections, redefinitions;
+    /* What else may free code while `code_counter` stands still. */
+    bool unloading_frees_code, collections_free_code;
     /* Otherwise `class_counter` is only the number of collections. */
     bool counts_classes;
     /* `code_counter` starts at 2 and steps at both ends of a collector's marking. */

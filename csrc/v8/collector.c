@@ -72,7 +72,7 @@ static uint64_t count_changes(void *context) {
 void pu_v8_collector_start(pu_v8_collector *collector, const pu_v8_collector_layout *layout) {
     collector->layout = *layout;
     collector->changes = 1;
-    collector->epoch = pu_epoch_create_computed(collector->resolver->walker, count_changes, collector);
+    collector->epoch = pu_epoch_create(collector->resolver->walker, count_changes, collector);
 }
 
 void pu_v8_collector_clear(pu_v8_collector *collector) {

@@ -7,6 +7,11 @@
 
 #include "walk/epoch.h"
 
+typedef struct {
+    uint64_t address, value;
+    uint8_t size;
+} pu_witness;
+
 /* `subject` is handed to the resolver's `forget`. The new identity counts as used. */
 uint32_t pu_identity_create(pu_resolver *resolver, uint8_t epoch, const pu_witness *witnesses, size_t count,
                             void *subject);

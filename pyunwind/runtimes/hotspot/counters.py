@@ -40,25 +40,26 @@ def counters(vm: VMStructs, module: Module) -> dict[str, Counter | int]:
     name = "CollectedHeap::_total_collections"
     collections = {"address": (vm.static("Universe::_collectedHeap") + vm.offset(name)) % 2**64, "size": vm.width(name)}
     classes = performance_counter(vm, b"java.cls.unloadedClasses") or collections
-    if vm.has("nmethod::_stack_traversal_mark"):
+    has_sweeper, sweeps_at_once = vm.has("nmethod::_stack_traversal_mark"), False
+    if has_sweeper:
         code = by_symbol(module, Variable.SWEEPS, 8)
         # A sweep that has begun frees at once the OSR code that a collection unloads. Early JDKs leave one pending.
-        sweeps_at_once = Variable.SWEEP_THRESHOLD.address_in(module)
-        unloaded_code = classes if sweeps_at_once else collections
+        sweeps_at_once = bool(Variable.SWEEP_THRESHOLD.address_in(module))
         # One sweep finds that nothing runs the code, the next makes it a zombie, and the third frees it. Early JDKs
         # free OSR code in the second.
         grace = 3 if sweeps_at_once else 2
     else:
-        code, unloaded_code = by_symbol(module, Variable.GC_EPOCH, 8) or collections, {}
+        code = by_symbol(module, Variable.GC_EPOCH, 8) or collections
         # A marking frees at once the code whose constants have died.
         grace = int(code is not collections)
     return {
         "code_counter": code,
         "code_grace": grace if code else 0,
-        "unloaded_code": unloaded_code,
+        "unloading_frees_code": sweeps_at_once,
+        "collections_free_code": has_sweeper and not sweeps_at_once,
         "class_counter": classes,
         "counts_classes": classes is not collections,
-        "counts_markings": not unloaded_code and code is not collections,
+        "counts_markings": not has_sweeper and code is not collections,
         "collections": collections,
         "redefinitions": redefinitions(vm, module),
     }
