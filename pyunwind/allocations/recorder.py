@@ -1,6 +1,5 @@
 """Records the allocations of a command that was started with a Channel's environment."""
 
-import gc
 import math
 import socket
 import threading
@@ -129,7 +128,6 @@ class AllocationRecorder:
                 self._coverages.add(self._release(pid, batches=0))
                 _warn_not_recorded(pid, error)
         self._holds_dead_names = not forgets_names
-        gc.collect()
 
     def _forget_the_dead(self) -> None:
         """Once their samples have been taken."""
