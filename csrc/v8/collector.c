@@ -17,7 +17,8 @@ static void note_change(pu_v8_collector *collector) {
     pu_map_clear(&collector->chunks);
 }
 
-/* Whether nothing can have been moved or freed since the last look. A collection is counted at its start. */
+/* Whether nothing can have been moved or freed since the last look. A collection is counted at its start, so one that
+ * the last look met may have gone on until now. */
 static bool is_undisturbed(pu_v8_collector *collector, pu_v8_watched *heap, const pu_read *read) {
     const pu_v8_collector_layout *at = &collector->layout;
     const uint8_t *bytes = read->into;
@@ -29,7 +30,10 @@ static bool is_undisturbed(pu_v8_collector *collector, pu_v8_watched *heap, cons
     const uint32_t before = heap->collections;
     heap->lost_ns = 0;
     heap->collections = (uint32_t)pu_load(bytes + at->heap_collections, COUNTER_BYTES);
-    return heap->collections == before && pu_load(bytes + at->heap_state, COUNTER_BYTES) != IN_FULL_COLLECTION;
+    const bool was_collecting = heap->is_collecting;
+    heap->is_collecting =
+        heap->collections != before || pu_load(bytes + at->heap_state, COUNTER_BYTES) == IN_FULL_COLLECTION;
+    return !heap->is_collecting && !was_collecting;
 }
 
 /* An old chunk asks the write barrier for the pointers that lead to it only while its heap is being marked. */

@@ -1,7 +1,12 @@
 /* Only a full collection moves or frees code, bytecode, functions and scripts. While there is none, they need no check.
  *
- * Each isolate's Heap counts its full collections, and says whether it is in one or being torn down. A new isolate may
- * take the address and the count of a dead one, so V8's count of isolates is watched too. */
+ * They are all allocated old, so no scavenge touches them. Heap::MarkCompact runs while the isolate's JS is stopped. It
+ * sets `gc_state_`, adds one to `ms_count_`, and only then finishes marking, flushes bytecode, evacuates and starts the
+ * sweeper; it resets the state once all has been moved. The sweeper goes on, but frees only what was dead by then, and
+ * so nothing that a later sample runs. Deoptimization overwrites instructions but frees nothing.
+ *
+ * Tearing an isolate down frees everything with no count, but sets the state first. A new isolate may take the address
+ * and the count of a dead one between two looks, so V8's count of isolates is watched too. */
 #pragma once
 
 #include "include/v8.h"
@@ -14,6 +19,8 @@ typedef struct {
     /* One of its old chunks, whose flags tell of marking. */
     uint64_t chunk;
     uint32_t collections;
+    /* At the last look it was in a collection, or may have been. */
+    bool is_collecting;
     /* Witnesses the counts of one calm. 0 until it is needed. */
     uint32_t identity;
     uint64_t identity_calm;

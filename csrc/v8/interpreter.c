@@ -54,7 +54,7 @@ static uint32_t new_site(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, cert
                       pu_names_run(v8->functions.names, &frame, 1));
 }
 
-static uint32_t site_in(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, certainty certainty) {
+static uint32_t site_in(pu_v8 *v8, const pu_walk *walk, const pu_v8_unit *unit, int32_t offset, certainty certainty) {
     const uint64_t key = key_of(unit->text.start, offset, certainty);
     const pu_rule *known = pu_rule_find(v8->base.walker, key);
     const bool is_known = known && known->owner == unit->identity;
@@ -62,7 +62,7 @@ static uint32_t site_in(pu_v8 *v8, const pu_v8_unit *unit, int32_t offset, certa
                     .owner = unit->identity,
                     .kind = PU_RULE_CUSTOM};
     rule.detail[OFFSET] = (uint32_t)offset;
-    rule.detail[TRUSTED_IN] = unit->heap && pu_v8_is_trusted(v8, unit) ? (uint32_t)v8->collector.changes : 0;
+    rule.detail[TRUSTED_IN] = unit->heap && pu_v8_is_trusted(v8, unit, walk) ? (uint32_t)v8->collector.changes : 0;
     if (!is_known || known->detail[TRUSTED_IN] != rule.detail[TRUSTED_IN])
         pu_rule_add(&v8->base, key, &rule);
     return rule.site;
@@ -101,8 +101,9 @@ static pu_reason emit_function(pu_v8 *v8, pu_walk *walk, certainty certainty) {
     if (certainty == AT_CALL && !(saved & PU_V8_TAG) && emit_trusted(v8, walk, pointer, offset))
         return PU_OK;
     pu_v8_unit *unit = find_bytecode(v8, walk, pointer);
-    if (unit && pu_v8_retire_if_succeeded(v8, unit, walk))
-        unit = find_bytecode(v8, walk, pointer);
+    const pu_v8_succession succession = unit ? pu_v8_retire_if_succeeded(v8, unit, walk) : PU_V8_KEPT;
+    if (succession != PU_V8_KEPT)
+        unit = succession == PU_V8_SUCCEEDED ? find_bytecode(v8, walk, pointer) : NULL;
     if (!unit || !pu_v8_confirm(v8, unit, walk, true))
         return PU_CODE_CHANGED;
     /* A baseline frame, or one that is turning into one, keeps a pointer in that slot. */
@@ -114,7 +115,7 @@ static pu_reason emit_function(pu_v8 *v8, pu_walk *walk, certainty certainty) {
     }
     if (offset < -1 || offset >= unit->text.size)
         return PU_BAD_FRAME;
-    pu_walk_emit(walk, site_in(v8, unit, (int32_t)offset, certainty));
+    pu_walk_emit(walk, site_in(v8, walk, unit, (int32_t)offset, certainty));
     return PU_OK;
 }
 

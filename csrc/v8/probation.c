@@ -6,11 +6,13 @@
  * None of that is needed if the collector has not run since the sample (collector.h).
  *
  * Code from a file can have such a successor too, so after each collection a closure is asked once more. */
+#include "base/clock.h"
 #include "memory/memory.h"
 #include "v8/v8.h"
 
 /* Samples from different sources may be a batch out of order. */
 enum { PROBATION_BATCHES = 2 };
+static const uint64_t ASKING_PAUSE_NS = 20 * PU_MS;
 
 static bool is_recent(const pu_v8 *v8, uint32_t batch) {
     return v8->batch - batch < PROBATION_BATCHES;
@@ -68,8 +70,14 @@ static bool awaits_closure(const pu_v8 *v8, const pu_v8_unit *unit) {
     return unit->heap && unit->function.shared && unit->vouched != v8->collector.changes;
 }
 
-bool pu_v8_is_trusted(const pu_v8 *v8, const pu_v8_unit *unit) {
-    return !is_on_probation(v8, unit) && !awaits_closure(v8, unit);
+/* Held, or blocked, in which case the kernel tells few registers. Such a thread is seldom walked, so its closures are
+ * asked every time where collections cannot be seen. */
+static bool is_at_rest(const pu_walk *walk) {
+    return !walk->sample->time_ns || !(walk->sample->registers.known >> walk->arch->fp & 1);
+}
+
+bool pu_v8_is_trusted(const pu_v8 *v8, const pu_v8_unit *unit, const pu_walk *walk) {
+    return !is_on_probation(v8, unit) && (unit->heap ? !awaits_closure(v8, unit) : !is_at_rest(walk));
 }
 
 typedef enum { NO_FUNCTION, ITS_FUNCTION, OTHER_FUNCTION } finding;
@@ -86,24 +94,28 @@ static finding identify(pu_v8 *v8, const pu_v8_unit *unit, uint64_t shared) {
                : OTHER_FUNCTION;
 }
 
-bool pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk) {
+pu_v8_succession pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk) {
     const uint64_t time_ns = walk->sample->time_ns;
-    /* A blocked thread's closures are at hand, so they are asked even where collections cannot be seen. */
-    const bool is_due = unit->heap ? awaits_closure(v8, unit) && (!time_ns || time_ns > v8->collector.changed_ns)
-                                   : unit->function.shared && !time_ns && unit->round != v8->rounds;
+    /* Any other sample may be from either side of the collection, and there are many of those while one lasts. */
+    const bool is_later = is_at_rest(walk) || time_ns > v8->collector.changed_ns;
+    const bool is_due = unit->heap
+                            ? awaits_closure(v8, unit) && (is_later || time_ns > unit->asked_ns + ASKING_PAUSE_NS)
+                            : unit->function.shared && is_at_rest(walk) && unit->round != v8->rounds;
     if (!is_due)
-        return false;
+        return PU_V8_KEPT;
+    unit->round = v8->rounds;
+    unit->asked_ns = pu_now_ns();
     const pointers found = find_pointers(v8, walk, true, true);
     uint64_t shared;
     if (!found.count || !pu_memory_word(v8->heap.memory, found.items[0], &shared))
-        return false;
+        return PU_V8_KEPT;
     const finding finding = identify(v8, unit, shared);
-    unit->round = v8->rounds;
-    if (finding == ITS_FUNCTION)
+    if (finding == ITS_FUNCTION && is_later)
         unit->vouched = v8->collector.changes;
-    else if (finding == OTHER_FUNCTION)
-        pu_identity_retire(walk->walker, unit->identity);
-    return finding == OTHER_FUNCTION;
+    if (finding != OTHER_FUNCTION)
+        return PU_V8_KEPT;
+    pu_identity_retire(walk->walker, unit->identity);
+    return is_later ? PU_V8_SUCCEEDED : PU_V8_EITHER;
 }
 
 static bool has_function(pu_v8 *v8, pu_v8_unit *unit, uint64_t pointer) {

@@ -5,7 +5,7 @@
 #include "v8/v8.h"
 
 /* Finding the collector takes a search through the symbols, which a dump would not earn back. */
-enum { ROUNDS_BEFORE_WATCHING = 16 };
+enum { ROUNDS_BEFORE_WATCHING = 16, MOST_ROUNDS_BEFORE_WATCHING = 128 };
 static const uint64_t HASTY_WAIT_NS = 3 * PU_MS, HASTE_PER_SURPRISE_NS = 2000 * PU_MS;
 
 typedef struct {
@@ -62,6 +62,14 @@ static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
     return pu_v8_resolve_builtin((pu_v8 *)self, walk, rule);
 }
 
+/* Only a live process has collections. The search would make a backlog worse, so that is waited out, for a while. */
+static bool should_seek_collector(const pu_v8 *v8, const pu_sample *samples, size_t count) {
+    if (v8->has_sought_collector || v8->rounds < ROUNDS_BEFORE_WATCHING || !v8->base.walker->memory->is_gone || !count)
+        return false;
+    return v8->rounds >= MOST_ROUNDS_BEFORE_WATCHING || !samples->time_ns ||
+           samples->time_ns + HASTY_WAIT_NS > pu_now_ns();
+}
+
 /* Larger batches are much cheaper, but samples may only wait while no collection is in sight. */
 static void set_pace(pu_v8 *v8) {
     pu_walker *walker = v8->base.walker;
@@ -86,7 +94,8 @@ static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
     v8->batch += mark != v8->batch_mark || !v8->batch;
     v8->batch_mark = mark;
     v8->units_in_round = 0;
-    if (++v8->rounds >= ROUNDS_BEFORE_WATCHING && !v8->has_sought_collector && self->walker->memory->is_gone)
+    v8->rounds++;
+    if (should_seek_collector(v8, samples, count))
         pu_ask(self, PU_V8_WANTS_COLLECTOR, 0);
     pu_v8_retire_lost_units(v8);
     pu_v8_withdraw_trust(v8);
@@ -129,6 +138,7 @@ pu_resolver *pu_v8_create(const pu_v8_layout *layout, const pu_v8_builtins *buil
                              .step = step,
                              .prepare = prepare,
                              .forget = pu_v8_forget,
+                             .wants_haste = true,
                              .release = release};
     v8->layout = *layout;
     v8->collector.resolver = &v8->base;

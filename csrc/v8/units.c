@@ -73,7 +73,7 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
                                         witnesses->items, witnesses->count, unit);
     if (unit->calm)
         pu_v8_rely_on_calm(&v8->collector, unit->heap, unit->identity);
-    unit->loaded_ns = pu_now_ns();
+    unit->loaded_ns = unit->asked_ns = pu_now_ns();
     unit->vouched = v8->collector.changes;
     unit->round = v8->rounds;
     if (++v8->units_in_round > USUAL_UNITS_IN_ROUND)

@@ -44,9 +44,8 @@ typedef struct {
 
     /* The address of its heap if that is watched, and the calm in which it was loaded, if any. */
     uint64_t heap, calm;
-    /* The collector's `changes` when it was last known to be its function's, and the round in which that was last
-     * asked. */
-    uint64_t vouched, round;
+    /* The collector's `changes` when it was last known to be its function's, and when that was last asked. */
+    uint64_t vouched, round, asked_ns;
     /* The last batch in which the word at `pointer` led to its function. */
     uint32_t confirmed;
     uint64_t pointer;
@@ -183,9 +182,11 @@ void pu_v8_retire_lost_units(pu_v8 *v8);
 bool pu_v8_function_of_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointer, pu_v8_function *function,
                                 pu_v8_object *bytecode);
 /* Whether its frames need none of the checks below, until the next collection. */
-bool pu_v8_is_trusted(const pu_v8 *v8, const pu_v8_unit *unit);
+bool pu_v8_is_trusted(const pu_v8 *v8, const pu_v8_unit *unit, const pu_walk *walk);
+/* Whose frame it is: the unit's as far as is known, its successor's, or that of either. */
+typedef enum { PU_V8_KEPT, PU_V8_SUCCEEDED, PU_V8_EITHER } pu_v8_succession;
 /* Retires the unit if the closure in the walk's frame shows that another function has taken its place. */
-bool pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk);
+pu_v8_succession pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk);
 /* Whether the walk's frame is this unit's, and not that of something which had its address before. */
 bool pu_v8_confirm(pu_v8 *v8, pu_v8_unit *unit, const pu_walk *walk, bool has_frame);
 

@@ -30,8 +30,10 @@ def test_the_collectors_counters_are_found(version):
 
 
 @pytest.mark.parametrize("version", NODES)
-@pytest.mark.parametrize(("place", "pairs"), [("main", 20), ("worker", 8)])
-def test_a_function_that_was_trusted_does_not_lend_its_name_to_its_successor(version, place, pairs):
+@pytest.mark.parametrize(("place", "pairs"), [("main", 20), ("worker", 8), ("stripped", 10)])
+def test_a_function_that_was_trusted_does_not_lend_its_name_to_its_successor(version, place, pairs, monkeypatch):
+    if place == "stripped":
+        monkeypatch.setattr("pyunwind.runtimes.v8.collector.MARK_COMPACT", "no such symbol")
     with Workload([node(version), *FLAGS, SUCCESSORS, place]) as workload:
         process = pyunwind.attach(workload.pid)
         for number in range(pairs):
