@@ -6,7 +6,7 @@
 
 /* Finding the collector takes a search through the symbols, which a dump would not earn back. */
 enum { ROUNDS_BEFORE_WATCHING = 16, MOST_ROUNDS_BEFORE_WATCHING = 128 };
-static const uint64_t HASTY_WAIT_NS = 3 * PU_MS, HASTE_PER_SURPRISE_NS = 2000 * PU_MS;
+static const uint64_t HASTY_WAIT_NS = 3 * PU_MS, USEFUL_WARNING_NS = 10 * PU_MS, WARY_NS = 3000 * PU_MS;
 
 typedef struct {
     pu_resolver base;
@@ -72,14 +72,18 @@ static bool should_seek_collector(const pu_v8 *v8, const pu_sample *samples, siz
 
 /* Larger batches are much cheaper, but samples may only wait while no collection is in sight. */
 static void set_pace(pu_v8 *v8) {
-    pu_walker *walker = v8->base.walker;
+    const pu_walker *walker = v8->base.walker;
+    const uint64_t now_ns = pu_now_ns();
     const bool is_calm = pu_v8_calm(&v8->collector);
     if (!is_calm && pu_walker_patience_ns(walker))
-        v8->overdue_ns = pu_now_ns() - HASTY_WAIT_NS;
-    /* A program that has had one collection with no marking before it will probably have more. */
-    if (!is_calm && !v8->base.wants_haste)
-        pu_walker_hurry(walker, HASTE_PER_SURPRISE_NS);
-    v8->base.wants_haste = !is_calm || v8->collector.is_marking || walker->identities.checked_every_batch;
+        v8->overdue_ns = now_ns - HASTY_WAIT_NS;
+    /* Marking gives no useful warning in a small heap, and the next collection will probably be like this one. */
+    if (!is_calm && v8->was_calm && (!v8->marking_ns || now_ns - v8->marking_ns < USEFUL_WARNING_NS))
+        v8->wary_until_ns = now_ns + WARY_NS;
+    v8->was_calm = is_calm;
+    v8->marking_ns = v8->collector.is_marking ? v8->marking_ns ?: now_ns : 0;
+    v8->base.wants_haste =
+        !is_calm || v8->marking_ns || now_ns < v8->wary_until_ns || walker->identities.checked_every_batch;
 }
 
 static void prepare(pu_resolver *self, const pu_sample *samples, size_t count) {
@@ -171,6 +175,7 @@ void pu_v8_set_collector(pu_resolver *resolver, const pu_v8_collector_layout *la
         return;
     pu_v8_collector_start(&v8->collector, layout);
     pu_v8_watch_units(v8);
+    v8->wary_until_ns = pu_now_ns() + WARY_NS;
 }
 
 void pu_v8_set_builtin_copies(pu_resolver *resolver, const uint64_t *addresses, size_t count) {

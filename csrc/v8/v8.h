@@ -117,6 +117,9 @@ typedef struct {
     bool has_sought_collector;
     /* Samples before this time were left to wait, and then a collection came unannounced. */
     uint64_t overdue_ns;
+    /* Since when a heap has been seen marking, or 0, and until when no such warning is counted on. */
+    uint64_t marking_ns, wary_until_ns;
+    bool was_calm;
     pu_v8_bytes scratch;
 } pu_v8;
 
