@@ -20,8 +20,8 @@ static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS;
 /* Samples this far apart are not batched unless they may wait long, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
 /* During a long wait, the target is asked whether it has begun to free code. Only code that is new to us is at stake,
- * so it is asked about once for this many pieces. */
-static const uint64_t NEW_CODE_PER_NAP = 16, SHORTEST_NAP_NS = 50 * PU_MS;
+ * so it is asked about once for this many pieces. A JVM can free code that ran 70 to 150 ms before. */
+static const uint64_t NEW_CODE_PER_NAP = 16, SHORTEST_NAP_NS = 50 * PU_MS, LONGEST_NAP_NS = 90 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
 
 uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit) {
@@ -96,8 +96,8 @@ static uint64_t longest_nap_ns(pu_recorder *recorder, uint64_t now_ns) {
     recorder->counted_code_ns = now_ns;
     PU_EACH (process, recorder->processes)
         recorder->known_code += (*process)->walker ? (*process)->walker->identities.all.count : 0;
-    const uint64_t nap_ns = PU_MIN(since_ns, LONGEST_WAIT_NS) * NEW_CODE_PER_NAP;
-    return PU_MAX(SHORTEST_NAP_NS, nap_ns / PU_MAX(recorder->known_code - known_before, 1));
+    const uint64_t nap_ns = since_ns / PU_MAX(recorder->known_code - known_before, 1) * NEW_CODE_PER_NAP;
+    return PU_MAX(SHORTEST_NAP_NS, PU_MIN(nap_ns, LONGEST_NAP_NS));
 }
 
 static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {

@@ -5,7 +5,6 @@
 
 /* Each round retires what it found dead, so another is only needed if code dies while the batch is walked. */
 enum { MAX_ROUNDS = 8 };
-/* While code comes and goes, samples that wait less are cut less often. So each one that is cut brings some haste. */
 static const uint64_t USUAL_PATIENCE_NS = 10 * PU_MS, HASTE_PER_CUT_NS = 100 * PU_MS, MOST_HASTE_NS = 2000 * PU_MS;
 
 pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names) {
@@ -186,6 +185,18 @@ static void cut_at_nameless_sites(pu_walker *walker) {
     }
 }
 
+/* While code comes and goes, samples that wait less are cut less often. A lone burst is over by the time it is seen. */
+static void hurry_if_cuts_recur(pu_walker *walker) {
+    size_t cuts = 0;
+    for (size_t i = 0; i < walker->stacks.count; i++)
+        cuts += walker->stacks.items[i].reason == PU_CODE_CHANGED;
+    if (!cuts)
+        return;
+    if (pu_is_recent(walker->cut_ns))
+        pu_walker_hurry(walker, cuts * HASTE_PER_CUT_NS);
+    walker->cut_ns = pu_now_ns();
+}
+
 static uint64_t oldest_time_ns(const pu_sample *samples, size_t count) {
     uint64_t oldest_ns = UINT64_MAX;
     for (size_t i = 0; i < count; i++)
@@ -207,12 +218,9 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->resolvers[i]->review)
             walker->resolvers[i]->review(walker->resolvers[i], samples, walker->stacks.items, count);
-    for (size_t i = 0; i < count; i++) {
-        if (!checked)
-            walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
-        if (walker->stacks.items[i].reason == PU_CODE_CHANGED)
-            pu_walker_hurry(walker, HASTE_PER_CUT_NS);
-    }
+    for (size_t i = 0; i < count && !checked; i++)
+        walker->stacks.items[i] = (pu_stack){.reason = PU_CODE_CHANGED};
+    hurry_if_cuts_recur(walker);
     walker->totals.name_ns += name_ns;
     walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start - name_ns;
     return (pu_batch){walker->stacks.items, walker->requests.items, may_ask ? walker->requests.count : 0};

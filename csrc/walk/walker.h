@@ -39,6 +39,8 @@ struct pu_walker {
     bool has_nameless_sites;
     /* Samples must not wait until this time. */
     uint64_t haste_until_ns;
+    /* When a stack last ended because its code had changed. */
+    uint64_t cut_ns;
     /* A resolver's note, which a walker that replaces this one inherits. */
     bool has_seen_a_method_die;
 };
