@@ -87,7 +87,7 @@ class Recorder:
         self._store = Store(self.programs.names, self.programs.thread_names)
         self._handle = ffi.new_handle(self.programs)
         options = ffi.new("pu_record_options *", {"pid": pid, "period_ns": round(1e9 / rate), "wall": event == "wall"})
-        options.age_ns, options.is_patient = _age_ns(pid), self.programs.is_first_patient()
+        options.age_ns = _age_ns(pid)
         options.may_stop, options.with_children, options.at_exec = not nonblocking, subprocesses, starting is not None
         options.samples_to_keep, options.listener, options.context = (
             samples_to_keep,

@@ -39,8 +39,6 @@ typedef struct {
     uint64_t period_ns;
     /* How long the process has been running. */
     uint64_t age_ns;
-    /* Its runtimes let samples wait for as long as we like. */
-    bool is_patient;
     /* Sample blocked threads too. */
     bool wall;
     bool may_stop, with_children;

@@ -17,7 +17,7 @@ static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 250 * PU_M
  * we saw start, because we will probably see it end. */
 static const uint64_t LIFE_PER_WAIT = 100, RECORDING_PER_WAIT = 25, FIRST_SECONDS_NS = 2500 * PU_MS;
 static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS;
-/* Samples this far apart are not batched unless they may wait long, so each may as well wake us. */
+/* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
 /* During a long wait, the target is asked whether it has begun to free code. Only code that is new to us is at stake,
  * so it is asked about once for this many pieces. A JVM can free code that ran 70 to 150 ms before. */
@@ -29,10 +29,6 @@ uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit) {
     return (recorder->random >> 24) % limit;
 }
 
-static bool may_wait_long(const pu_record_options *options) {
-    return options->is_patient && !options->with_children && options->age_ns / LIFE_PER_WAIT > options->period_ns;
-}
-
 pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *store, pu_names *names) {
     pu_recorder *recorder = pu_allocate(sizeof *recorder);
     recorder->options = *options;
@@ -41,12 +37,11 @@ pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *stor
     recorder->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recorder->stopper = pu_stopper_create();
     recorder->spare_trail = pu_trail_create();
-    recorder->perf = pu_perf_create(
-        &(pu_perf_options){.period_ns = options->period_ns,
-                           .with_switches = options->wall,
-                           .with_children = options->with_children,
-                           .wakes_at_once = options->period_ns >= SPARSE_PERIOD_NS && !may_wait_long(options),
-                           .wake_fd = recorder->wake_fd});
+    recorder->perf = pu_perf_create(&(pu_perf_options){.period_ns = options->period_ns,
+                                                       .with_switches = options->wall,
+                                                       .with_children = options->with_children,
+                                                       .wakes_at_once = options->period_ns >= SPARSE_PERIOD_NS,
+                                                       .wake_fd = recorder->wake_fd});
     pu_sources_start(recorder);
     recorder->status.start_ns = recorder->random = pu_now_ns();
     if (!options->at_exec)

@@ -66,10 +66,6 @@ class Programs:
         self._ready = None if is_starting else Program(LiveTarget(pid), self.names)
         self._past_ns = {"walk_ns": 0, "name_ns": 0}
 
-    def is_first_patient(self) -> bool:
-        """Whether the samples of the program that runs before the recording may wait for any length of time."""
-        return self._ready is not None and lib.pu_walker_patience_ns(self._ready.walker.pointer) == 2**64 - 1
-
     def total_ns(self, field: str) -> int:
         return self._past_ns[field] + sum(int(getattr(each.walker.totals, field)) for each in self.by_pid.values())
 
