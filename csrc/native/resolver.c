@@ -115,6 +115,8 @@ static bool find_code(pu_native *native, const pu_walk *walk, pu_code *code) {
 typedef struct {
     pu_resolver base;
     pu_native *native;
+    /* For each of its sites, the identity. */
+    pu_map owners;
 } generated_resolver;
 
 /* Generated code comes and goes unannounced, so its rule rests on the instructions around the pc. */
@@ -138,8 +140,24 @@ static pu_reason resolve_generated(pu_resolver *self, pu_walk *walk, pu_rule *ru
     const char *how = by_instructions(native, &code, walk, rule);
     rule->owner = pu_identity_create(&native->base, PU_CHECK_EVERY_BATCH, witnesses, count, NULL);
     rule->site = pu_native_site(native, NULL, walk->pc - !walk->interrupted, NULL, how);
+    pu_map_put(&((generated_resolver *)self)->owners, rule->site, rule->owner);
     native->has_generated_rules = true;
+    self->is_patient = false;
     return PU_OK;
+}
+
+/* Once code has been found replaced, what was first read after a sample may not be what that sample ran. */
+static void review_generated(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count) {
+    const pu_map *owners = &((generated_resolver *)self)->owners;
+    const pu_identities *identities = &self->walker->identities;
+    for (size_t i = 0; owners->count && i < count; i++) {
+        const uint64_t time_ns = samples[i].time_ns;
+        for (uint32_t depth = 0; time_ns && time_ns < identities->failed_ns && depth < stacks[i].count; depth++) {
+            const uint64_t owner = pu_map_get(owners, stacks[i].entries[depth].site);
+            if (owner && identities->all.items[owner].read_ns > time_ns)
+                stacks[i] = (pu_stack){stacks[i].entries, depth, PU_CODE_CHANGED};
+        }
+    }
 }
 
 static pu_reason resolve(pu_resolver *self, pu_walk *walk, pu_rule *rule) {
@@ -243,9 +261,18 @@ static pu_reason step_generated(pu_resolver *self, pu_walk *walk, const pu_rule 
     return step(&((generated_resolver *)self)->native->base, walk, rule);
 }
 
+static void release_generated(pu_resolver *self) {
+    pu_map_clear(&((generated_resolver *)self)->owners);
+}
+
 pu_resolver *pu_generated_create(pu_resolver *native) {
-    generated_resolver resolver = {{.rank = PU_RANK_GENERATED, .resolve = resolve_generated, .step = step_generated},
-                                   (pu_native *)native};
+    generated_resolver resolver = {.base = {.rank = PU_RANK_GENERATED,
+                                            .resolve = resolve_generated,
+                                            .step = step_generated,
+                                            .review = review_generated,
+                                            .is_patient = true,
+                                            .release = release_generated},
+                                   .native = (pu_native *)native};
     return pu_duplicate(&resolver, sizeof resolver);
 }
 

@@ -20,6 +20,8 @@ enum {
     MOST_NEEDLESS_STOPS = 500,
 };
 
+static const uint64_t HASTE_AFTER_DEEP_THREAD_NS = 2000 * PU_MS;
+
 void pu_batch_add(pu_recorder *recorder, const pu_sample *sample, pu_pending pending) {
     pu_process *process = pending.task->process;
     PU_PUSH(process->samples, *sample);
@@ -86,8 +88,12 @@ static void learn_from_perf(pu_recorder *recorder, const pu_pending *pending, co
     } else if (task->truncation_score) {
         task->truncation_score--;
     }
-    if (task->truncation_score >= SCORE_FOR_STOPS)
+    if (task->truncation_score >= SCORE_FOR_STOPS) {
         pu_task_use_stops(recorder, task, true);
+        /* The next such thread loses its samples until the first of them is walked. */
+        if (task->by_stops)
+            pu_walker_hurry(task->process->walker, HASTE_AFTER_DEEP_THREAD_NS);
+    }
 }
 
 static void learn_from_stop(pu_recorder *recorder, pu_task *task, pu_reason reason) {

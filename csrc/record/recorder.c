@@ -16,7 +16,7 @@ static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 250 * PU_M
  * life and of the recording so far, which counts as no shorter than its first seconds. They wait less in a program that
  * we saw start, because we will probably see it end. */
 static const uint64_t LIFE_PER_WAIT = 100, RECORDING_PER_WAIT = 25, FIRST_SECONDS_NS = 2500 * PU_MS;
-static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS;
+static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS, FIRST_WAIT_NS = 10 * PU_MS;
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
 /* During a long wait, the target is asked whether it has begun to free code. Only code that is new to us is at stake,
@@ -52,12 +52,14 @@ pu_recorder *pu_recorder_create(const pu_record_options *options, pu_store *stor
 static uint64_t longest_sleep_ns(const pu_recorder *recorder, uint64_t now_ns) {
     if (!recorder->perf || recorder->perf->options.wakes_at_once)
         return SPARSE_SLEEP_NS;
-    const uint64_t recorded_ns = PU_MAX(now_ns - recorder->status.start_ns, FIRST_SECONDS_NS);
-    uint64_t wait_ns = PU_MIN(LONGEST_WAIT_NS, recorded_ns / RECORDING_PER_WAIT);
+    const uint64_t recorded_ns = now_ns - recorder->status.start_ns;
+    uint64_t wait_ns = PU_MIN(LONGEST_WAIT_NS, PU_MAX(recorded_ns, FIRST_SECONDS_NS) / RECORDING_PER_WAIT);
+    /* The first few batches show whether the program has code or threads that cannot wait. */
+    wait_ns = PU_MIN(wait_ns, PU_MAX(recorded_ns, FIRST_WAIT_NS));
     PU_EACH (at, recorder->processes) {
         const pu_process *process = *at;
-        const uint64_t life_ns = process->begun_ns ? now_ns - process->begun_ns
-                                                   : now_ns - recorder->status.start_ns + recorder->options.age_ns;
+        const uint64_t life_ns =
+            process->begun_ns ? now_ns - process->begun_ns : recorded_ns + recorder->options.age_ns;
         wait_ns = PU_MIN(wait_ns, life_ns / LIFE_PER_WAIT);
         if (process->begun_ns)
             wait_ns = PU_MIN(wait_ns, LONGEST_WAIT_IF_SEEN_TO_START_NS);

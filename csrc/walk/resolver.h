@@ -51,7 +51,8 @@ struct pu_resolver {
 
     /* Sees a batch's stacks once they are named and checked, and may end them earlier. */
     void (*review)(pu_resolver *self, const pu_sample *samples, pu_stack *stacks, size_t count);
-    /* A runtime that can tell whether code was replaced while a sample waited lets samples wait longer. */
+    /* It can tell whether its code was replaced while a sample waited, or has met none, so samples may wait longer.
+     * Native code always lets them. */
     bool is_patient;
     /* Samples must not wait, for as long as this is set. */
     bool wants_haste;

@@ -101,7 +101,7 @@ uint64_t pu_walker_patience_ns(const pu_walker *walker) {
         if (walker->resolvers[i]->wants_haste)
             return 0;
     for (size_t i = 0; i < walker->resolver_count; i++)
-        if (walker->resolvers[i]->rank == PU_RANK_RUNTIME && !walker->resolvers[i]->is_patient)
+        if (walker->resolvers[i]->rank != PU_RANK_NATIVE && !walker->resolvers[i]->is_patient)
             return USUAL_PATIENCE_NS;
     return UINT64_MAX;
 }

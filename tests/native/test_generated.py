@@ -1,18 +1,22 @@
 """Generated code that no runtime owns."""
 
 import os
+from collections import Counter
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
 
 from pyunwind.frames import Kind, Reason
+from pyunwind.recorder import Recorder
 from pyunwind.target.live import LiveTarget
 from pyunwind.target.symbols.perf_map import PerfMap
 from tests.native.files import make_huge
 from tests.native.programs import holds_chain, names, program, waiting_stack
+from tests.support.collapsed import Lines
 from tests.support.procfs import children
-from tests.support.workloads import Workload
+from tests.support.workloads import Workload, wait_until
 
 
 @contextmanager
@@ -86,3 +90,21 @@ def test_the_perf_map_is_found_by_the_pid_and_the_tmp_that_the_process_sees(tmp_
         (tmp_path / "tmp/perf-1.map").write_text(f"{workload.ready_line.split()[1]} 20 inside\n")
         [pid] = children(workload.pid)
         assert holds_chain(waiting_stack(pid), chain_through("inside"))
+
+
+def test_a_sample_is_not_named_after_code_that_came_later():
+    pairs = Counter()
+
+    def has_seen(name, times):
+        for names, weight in Lines.of(recorder.take()).stacks:
+            pairs.update({pair: weight for pair in pairwise(names) if pair[1].startswith("under_")})
+        return pairs[name, f"under_{name}"] >= times
+
+    with Workload([program("rejit")]) as workload, Recorder(workload.pid, rate=1000) as recorder:
+        try:
+            wait_until(lambda: has_seen("first", 1))
+            workload.send("replace")
+            wait_until(lambda: has_seen("second", 200))
+        finally:
+            Path(f"/tmp/perf-{workload.pid}.map").unlink()
+    assert set(pairs) == {("first", "under_first"), ("second", "under_second")}
