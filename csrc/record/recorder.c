@@ -8,7 +8,6 @@
 
 #include "base/clock.h"
 #include "capture/threads.h"
-#include "walk/walker.h"
 
 /* Batches are cheaper the larger they are, but code may die and a process may exit while a sample waits. */
 static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 250 * PU_MS;
@@ -19,9 +18,9 @@ static const uint64_t LIFE_PER_WAIT = 100, RECORDING_PER_WAIT = 25, FIRST_SECOND
 static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS, FIRST_WAIT_NS = 10 * PU_MS;
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
-/* During a long wait, the target is asked whether it has begun to free code. Only code that is new to us is at stake,
- * so it is asked about once for this many pieces. A JVM can free code that ran 70 to 150 ms before. */
-static const uint64_t NEW_CODE_PER_NAP = 16, SHORTEST_NAP_NS = 50 * PU_MS, LONGEST_NAP_NS = 90 * PU_MS;
+/* During a long wait, the target is asked this often whether it has begun to free code. A JVM's sweeps come in bursts,
+ * which can free code that ran 70 ms before. */
+static const uint64_t NAP_NS = 50 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
 
 uint64_t pu_random_below(pu_recorder *recorder, uint64_t limit) {
@@ -87,22 +86,12 @@ static bool is_code_dying(pu_recorder *recorder) {
     return false;
 }
 
-static uint64_t longest_nap_ns(pu_recorder *recorder, uint64_t now_ns) {
-    const uint64_t known_before = recorder->known_code, since_ns = now_ns - recorder->counted_code_ns;
-    recorder->known_code = 0;
-    recorder->counted_code_ns = now_ns;
-    PU_EACH (process, recorder->processes)
-        recorder->known_code += (*process)->walker ? (*process)->walker->identities.all.count : 0;
-    const uint64_t nap_ns = since_ns / PU_MAX(recorder->known_code - known_before, 1) * NEW_CODE_PER_NAP;
-    return PU_MAX(SHORTEST_NAP_NS, PU_MIN(nap_ns, LONGEST_NAP_NS));
-}
-
 static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {
-    const uint64_t now_ns = pu_now_ns(), nap_ns = longest_nap_ns(recorder, now_ns);
+    const uint64_t now_ns = pu_now_ns();
     until_ns = PU_MIN(until_ns, now_ns + longest_sleep_ns(recorder, now_ns));
     if (pu_needs_ticks(recorder))
         until_ns = PU_MIN(until_ns, recorder->next_tick_ns);
-    for (uint64_t nap_end_ns = now_ns + nap_ns; nap(recorder, PU_MIN(nap_end_ns, until_ns)); nap_end_ns += nap_ns)
+    for (uint64_t nap_end_ns = now_ns + NAP_NS; nap(recorder, PU_MIN(nap_end_ns, until_ns)); nap_end_ns += NAP_NS)
         if (nap_end_ns >= until_ns || is_code_dying(recorder))
             return;
 }

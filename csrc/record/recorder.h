@@ -116,9 +116,6 @@ struct pu_recorder {
     bool has_stop_tasks;
     uint64_t ticks, next_tick_ns, next_ledger_ns, window_ns, next_search_ns;
 
-    /* How many identities the walkers had before the last sleep. */
-    uint64_t known_code, counted_code_ns;
-
     pu_kernel_names kernel;
     PU_VECTOR(uint32_t) kernel_runs;
     pu_trail *spare_trail;

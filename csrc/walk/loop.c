@@ -5,7 +5,7 @@
  * is needed. That also brings their misses together, so that resolvers can gather their reads. */
 #include "walk/walker.h"
 
-enum { MOST_LANES = 128, WORD = 8, MISSES_PER_MOVING_LANE = 1, FRAMES_AT_ONCE = 32 };
+enum { MOST_LANES = 256, WORD = 8, MISSES_PER_MOVING_LANE = 1, FRAMES_AT_ONCE = 32 };
 
 /* A walk at its sample's youngest frame, or at an ordinary one: a return address, sp, fp and no other register. */
 typedef struct {

@@ -81,6 +81,7 @@ const pu_rule *pu_rule_add(pu_resolver *resolver, uint64_t key, const pu_rule *r
         PU_RESERVE(cache->all, 1);
         *slot = slot_value(key, cache->all.count++);
     }
+    pu_prefetch(cache->all.items + PU_MIN(cache->all.count + 2, cache->all.capacity));
     pu_rule *added = &cache->all.items[*slot % PU_RULE_NUMBERS];
     *added = *rule;
     added->key = key;
