@@ -10,6 +10,8 @@ typedef struct pu_resolver pu_resolver;
 typedef struct pu_copies pu_copies;
 
 enum { PU_MAX_DEPTH = 1048576 };
+/* A walk ends at its first request, so a cold one needs a round for each library that it passes through. */
+enum { PU_MAX_REQUEST_ROUNDS = 256 };
 
 /* Pieces of memory in a buffer that the caller provides: each is its address, its size and its bytes, padded to 8. */
 struct pu_copies {

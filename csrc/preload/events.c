@@ -6,6 +6,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "arch/aarch64.h"
+#include "arch/x86_64.h"
 #include "base/clock.h"
 #include "preload/hook.h"
 
@@ -13,7 +15,7 @@ enum { LARGEST_THREAD_STACK = 64 << 20, UNKNOWN_STACK_BYTES = 128 << 10 };
 
 /* Stores pc, sp and the registers that a call preserves, by DWARF number. A macro, as they must be the caller's. */
 #if defined(__x86_64__)
-enum { SP = 7, KNOWN = 1 << 3 | 1 << 6 | 1 << SP | 0xf << 12 };
+enum { SP = PU_RSP, KNOWN = 1 << PU_RBX | 1 << PU_RBP | 1 << SP | 0xf << PU_R12 };
 #define READ_REGISTERS(into)                                                                                           \
     __asm__ volatile("mov %%rbx, 24(%1); mov %%rbp, 48(%1); mov %%rsp, 56(%1); mov %%r12, 96(%1);"                     \
                      "mov %%r13, 104(%1); mov %%r14, 112(%1); mov %%r15, 120(%1); lea 0(%%rip), %0; nop"               \
@@ -21,7 +23,7 @@ enum { SP = 7, KNOWN = 1 << 3 | 1 << 6 | 1 << SP | 0xf << 12 };
                      : "r"((into)->values)                                                                             \
                      : "memory")
 #elif defined(__aarch64__)
-enum { SP = 31, KNOWN = (int)(0x1fffu << 19) };
+enum { SP = PU_XSP, KNOWN = (int)(0x1fffu << 19) };
 #define READ_REGISTERS(into)                                                                                           \
     __asm__ volatile("stp x19, x20, [%1, 152]; stp x21, x22, [%1, 168]; stp x23, x24, [%1, 184];"                      \
                      "stp x25, x26, [%1, 200]; stp x27, x28, [%1, 216]; stp x29, x30, [%1, 232];"                      \
@@ -78,7 +80,7 @@ void pu_write_event(pu_ring *ring, pu_event_kind kind, const void *block, size_t
     *event = (pu_event){.kind = kind,
                         .held = held,
                         .tid = (pid_t)syscall(SYS_gettid),
-                        .time_ns = pu_clock_ns(CLOCK_MONOTONIC),
+                        .time_ns = pu_now_ns(),
                         .address = (uintptr_t)block,
                         .size = size,
                         .registers = registers};

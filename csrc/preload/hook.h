@@ -65,8 +65,14 @@ static inline bool pu_skips(size_t size) {
 
 /* Returns `block`. */
 void *pu_allocated(void *block, size_t size);
-/* Call it before the block is really freed, if it may be sampled. */
-void pu_freeing(void *block);
+void pu_freeing_sampled(void *block);
+
+/* Call it before the block is really freed. */
+static inline void pu_freeing(void *block) {
+    if (pu_may_be_sampled(block))
+        pu_freeing_sampled(block);
+}
+
 /* Calls `resize`, and reports a free if it gave up the block. */
 void *pu_resize(void *(*resize)(void *block, size_t size, int flags), void *block, size_t size, int flags);
 /* Lets the recorder walk what is pending, before code or the whole process goes away. */

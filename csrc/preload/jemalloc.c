@@ -13,13 +13,11 @@ EXPORTED void *rallocx(void *block, size_t size, int flags) {
 }
 
 EXPORTED void dallocx(void *block, int flags) {
-    if (pu_may_be_sampled(block))
-        pu_freeing(block);
+    pu_freeing(block);
     NEXT(dallocx)(block, flags);
 }
 
 EXPORTED void sdallocx(void *block, size_t size, int flags) {
-    if (pu_may_be_sampled(block))
-        pu_freeing(block);
+    pu_freeing(block);
     NEXT(sdallocx)(block, size, flags);
 }

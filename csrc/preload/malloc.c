@@ -35,8 +35,7 @@ SLOW void slow_free(void *block) {
         return;
     if (real_free != next)
         real_free = next;
-    if (pu_may_be_sampled(block))
-        pu_freeing(block);
+    pu_freeing(block);
     next(block);
 }
 

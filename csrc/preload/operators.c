@@ -16,8 +16,7 @@ bool pu_wraps_operators = true;
 
 #define OPERATOR_DELETE(name)                                                                                          \
     EXPORTED void name(void *block, size_t second, size_t third) {                                                     \
-        if (pu_may_be_sampled(block))                                                                                  \
-            pu_freeing(block);                                                                                         \
+        pu_freeing(block);                                                                                             \
         NEXT(name)(block, second, third);                                                                              \
     }
 

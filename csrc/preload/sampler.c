@@ -27,7 +27,7 @@ static struct WIPED_ON_FORK {
 
 /* SplitMix64. The clock keeps the children of a fork from drawing the same numbers. */
 static uint64_t draw_gap(uint64_t interval) {
-    uint64_t bits = thread.random += 0x9e3779b97f4a7c15 + (pu_clock_ns(CLOCK_MONOTONIC) << 1);
+    uint64_t bits = thread.random += 0x9e3779b97f4a7c15 + (pu_now_ns() << 1);
     bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
     bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
     double uniform = (double)(((bits ^ bits >> 31) >> 11) + 1) * 0x1p-53;
@@ -92,7 +92,7 @@ static void report_free(pu_ring *ring, void *block) {
         pu_write_event(ring, PU_EVENT_FREE, block, size);
 }
 
-void pu_freeing(void *block) {
+void pu_freeing_sampled(void *block) {
     if (thread.busy || !block)
         return;
     report_free(enter(), block);

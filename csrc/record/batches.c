@@ -7,8 +7,6 @@
 enum {
     /* A larger batch saves no more, and its stacks fall out of the cache. */
     MOST_SAMPLES = 512,
-    /* A walk ends at its first request, so a cold one needs a round for each library that it passes through. */
-    MOST_REQUEST_ROUNDS = 256,
     /* What the oldest frame's own step may read, and the rest of its frame. */
     ROOT_FRAME_BYTES = 1024,
     /* The most that the rest of a perf record takes from the room for its stack. */
@@ -182,7 +180,7 @@ static bool walk(pu_recorder *recorder, pu_process *process, pu_batch *batch) {
     pu_walker *walker = process->walker;
     const bool was_gone = pu_program_check_gone(recorder, process);
     for (int round = 0;; round++) {
-        *batch = pu_walker_walk(walker, process->samples.items, process->samples.count, round < MOST_REQUEST_ROUNDS);
+        *batch = pu_walker_walk(walker, process->samples.items, process->samples.count, round < PU_MAX_REQUEST_ROUNDS);
         if (!batch->request_count)
             break;
         pu_notify(recorder, process,

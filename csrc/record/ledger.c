@@ -61,7 +61,7 @@ void pu_ledger_poll(pu_recorder *recorder, pu_process *process, uint64_t now_ns)
 /* Without the right to sample the kernel, perf drops the samples that fall there. */
 static void store_system_calls(pu_recorder *recorder, pu_task *task, uint64_t now_ns) {
     const int64_t period_ns = (int64_t)recorder->options.period_ns;
-    const int64_t unsampled_ns = task->run_ns - task->sampled_ns - task->system_ns;
+    const int64_t unsampled_ns = pu_task_unsampled_ns(task);
     pu_task_stat stat;
     if (task->by_stops || task->last_ran_ns != now_ns || unsampled_ns < 2 * period_ns ||
         !pu_task_stat_read(task->process->pid, task->tid, &stat))

@@ -53,6 +53,11 @@ typedef struct {
     uint32_t idle_ticks, running_ticks, retried_ticks;
 } pu_task;
 
+/* The CPU time that no row stands for yet. */
+static inline int64_t pu_task_unsampled_ns(const pu_task *task) {
+    return task->run_ns - task->sampled_ns - task->system_ns;
+}
+
 /* A sample that waits for its walk. */
 typedef struct {
     pu_task *task;

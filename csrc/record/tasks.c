@@ -116,7 +116,7 @@ void pu_search_children(pu_recorder *recorder, uint64_t born_ns) {
 
 static void free_task(pu_recorder *recorder, pu_task *task) {
     pu_task_settle(recorder, task, true);
-    task->process->exited_unsampled_ns += task->run_ns - task->sampled_ns - task->system_ns;
+    task->process->exited_unsampled_ns += pu_task_unsampled_ns(task);
     if (task->schedstat_fd >= 0)
         close(task->schedstat_fd);
     pu_capture_release(&task->capture);

@@ -28,13 +28,9 @@ void pu_task_use_stops(pu_recorder *recorder, pu_task *task, bool by_stops) {
     task->stops_since_ns = pu_now_ns();
 }
 
-static int64_t owed_ns(const pu_task *task) {
-    return task->run_ns - task->sampled_ns - task->system_ns;
-}
-
 static void give_up_on(pu_recorder *recorder, pu_task *task, uint64_t now_ns) {
     const int64_t period_ns = (int64_t)recorder->options.period_ns;
-    const int64_t periods = recorder->options.wall ? task->running_ticks : owed_ns(task) / period_ns;
+    const int64_t periods = recorder->options.wall ? task->running_ticks : pu_task_unsampled_ns(task) / period_ns;
     if (periods <= 0)
         return;
     pu_add_row(recorder, task, pu_uncaptured_trail(recorder, 0), now_ns, (double)periods);
@@ -63,7 +59,7 @@ void pu_task_settle(pu_recorder *recorder, pu_task *task, bool leaving) {
     /* A running thread is always a little ahead of its samples. */
     const uint64_t usual_lag_ns = 2 * period_ns + KERNEL_TICK_NS;
     const bool is_ticked = task->by_stops || !recorder->perf;
-    if (recorder->options.wall || (is_ticked && owed_ns(task) > (int64_t)usual_lag_ns))
+    if (recorder->options.wall || (is_ticked && pu_task_unsampled_ns(task) > (int64_t)usual_lag_ns))
         give_up_on(recorder, task, now_ns);
 }
 
@@ -145,16 +141,17 @@ static bool tick_wall(pu_recorder *recorder, pu_task *task, uint32_t ticks, uint
 static bool tick_cpu(pu_recorder *recorder, pu_task *task, uint64_t now_ns) {
     if (!task->by_stops && recorder->perf)
         return false;
-    if (owed_ns(task) > (int64_t)(MOST_OWED_NS + recorder->options.period_ns))
+    if (pu_task_unsampled_ns(task) > (int64_t)(MOST_OWED_NS + recorder->options.period_ns))
         give_up_on(recorder, task, now_ns);
-    return owed_ns(task) > 0 && now_ns - task->last_ran_ns < MOST_OWED_NS &&
-           (task->sampled_ns || 2 * owed_ns(task) >= (int64_t)recorder->options.period_ns);
+    return pu_task_unsampled_ns(task) > 0 && now_ns - task->last_ran_ns < MOST_OWED_NS &&
+           (task->sampled_ns || 2 * pu_task_unsampled_ns(task) >= (int64_t)recorder->options.period_ns);
 }
 
 static double take_stop_weight(const pu_recorder *recorder, pu_task *task) {
     const int64_t period_ns = (int64_t)recorder->options.period_ns;
-    const int64_t periods =
-        recorder->options.wall ? task->running_ticks : 1 + PU_MAX(0, owed_ns(task) - KERNEL_TICK_NS) / period_ns;
+    const int64_t periods = recorder->options.wall
+                                ? task->running_ticks
+                                : 1 + PU_MAX(0, pu_task_unsampled_ns(task) - KERNEL_TICK_NS) / period_ns;
     task->sampled_ns += periods * period_ns;
     task->running_ticks = 0;
     return (double)periods;
@@ -175,7 +172,7 @@ static void stop_all(pu_recorder *recorder, const pu_captures *captures, uint64_
         if (capture->state == PU_THREAD_DENIED) {
             recorder->status.denied_stops++;
             task->refuses_stops = recorder->perf;
-            pu_task_use_stops(recorder, task, true);
+            pu_task_use_stops(recorder, task, !task->refuses_stops);
         }
     }
 }

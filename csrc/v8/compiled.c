@@ -90,11 +90,12 @@ void pu_v8_withdraw_trust(pu_v8 *v8) {
 }
 
 pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule) {
+    /* A builtin has none. */
     pu_v8_unit *unit = owner_of(v8, rule);
     bool is_framed = rule->detail[0] == PU_V8_STEP_FRAME;
     /* The last instructions of an epilogue have already given up the closure's slot. */
     bool has_closure = is_framed && walk->sp <= walk->fp + (uint64_t)PU_V8_CLOSURE;
-    const pu_v8_succession succession = has_closure ? pu_v8_retire_if_succeeded(v8, unit, walk) : PU_V8_KEPT;
+    const pu_v8_succession succession = unit && has_closure ? pu_v8_retire_if_succeeded(v8, unit, walk) : PU_V8_KEPT;
     if (succession != PU_V8_KEPT)
         return succession == PU_V8_SUCCEEDED ? pu_walk_step(walk) : PU_CODE_CHANGED;
     if (unit && !pu_v8_confirm(v8, unit, walk, has_closure))
@@ -104,7 +105,7 @@ pu_reason pu_v8_step_code(pu_v8 *v8, pu_walk *walk, const pu_rule *rule) {
         pu_future future;
         return pu_v8_replay_to_caller(&v8->shapes, (pu_v8_replay){rule->detail[1], rule->detail[2]}, walk, &future);
     }
-    if (pu_v8_is_trusted(v8, unit, walk))
+    if (unit && pu_v8_is_trusted(v8, unit, walk))
         trust(v8, unit, *rule);
     return pu_v8_leave_frame(walk);
 }

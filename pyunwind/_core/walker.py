@@ -12,8 +12,6 @@ from pyunwind._core.names import FrameHead, Names
 from pyunwind.frames import Frame, Reason, Stack
 
 REASONS = list(Reason)
-MAX_REQUEST_ROUNDS = 256
-"""A walk ends at its first request, so a cold one needs a round for each library that it passes through."""
 
 Server = Callable[[int, int], None]
 """Serves one request, given its `what` and `address`."""
@@ -47,7 +45,7 @@ class Walker:
 
     def walk_batch(self, samples: Any, count: int) -> Any:
         """The final `pu_batch` for an array of `pu_sample`."""
-        for _ in range(MAX_REQUEST_ROUNDS):
+        for _ in range(lib.PU_MAX_REQUEST_ROUNDS):
             batch = lib.pu_walker_walk(self.pointer, samples, count, True)
             if not batch.request_count:
                 return batch
