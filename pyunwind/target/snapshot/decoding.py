@@ -133,5 +133,7 @@ def blaming_the_file(path: str) -> Iterator[None]:
 
 
 def read_snapshot(path: str, file: BinaryIO) -> Snapshot:
-    with blaming_the_file(path), no_collections():
-        return Decoder(*container.unpack(path, file)).snapshot()
+    with blaming_the_file(path):
+        index, raw = container.unpack(path, file)
+        with no_collections():
+            return Decoder(index, raw).snapshot()
