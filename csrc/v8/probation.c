@@ -114,7 +114,12 @@ pu_v8_succession pu_v8_retire_if_succeeded(pu_v8 *v8, pu_v8_unit *unit, const pu
         unit->vouched = v8->collector.changes;
     if (finding != OTHER_FUNCTION)
         return PU_V8_KEPT;
-    pu_identity_retire(walk->walker, unit->identity);
+    /* Earlier samples of the batch may have passed on trust. A unit that the batch itself loaded has had none, and a
+     * frame that never fits the code at its address must not use up the rounds. */
+    if (unit->batch == v8->batch)
+        pu_identity_retire(walk->walker, unit->identity);
+    else
+        pu_identity_refute(walk->walker, unit->identity);
     return is_later ? PU_V8_SUCCEEDED : PU_V8_EITHER;
 }
 

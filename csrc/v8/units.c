@@ -76,6 +76,7 @@ pu_v8_unit *pu_v8_adopt(pu_v8 *v8, const pu_v8_unit *loaded, pu_v8_witnesses *wi
     unit->loaded_ns = unit->asked_ns = pu_now_ns();
     unit->vouched = v8->collector.changes;
     unit->round = v8->rounds;
+    unit->batch = v8->batch;
     if (++v8->units_in_round > USUAL_UNITS_IN_ROUND)
         pu_walker_hurry(v8->base.walker, HASTE_PER_UNIT_NS);
     pu_map_put(&v8->units, unit->identity, (uintptr_t)unit);

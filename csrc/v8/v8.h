@@ -46,6 +46,8 @@ typedef struct {
     uint64_t heap, calm;
     /* The collector's `changes` when it was last known to be its function's, and when that was last asked. */
     uint64_t vouched, round, asked_ns;
+    /* The batch that loaded it. */
+    uint32_t batch;
     /* The last batch in which the word at `pointer` led to its function. */
     uint32_t confirmed;
     uint64_t pointer;

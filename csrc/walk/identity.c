@@ -121,6 +121,11 @@ void pu_identity_retire(pu_walker *walker, uint32_t id) {
     pu_walker_restamp(walker);
 }
 
+void pu_identity_refute(pu_walker *walker, uint32_t id) {
+    pu_identity_retire(walker, id);
+    walker->identities.has_refuted = true;
+}
+
 static bool covers(const pu_read *read, const pu_witness *witness) {
     return witness->address - read->address <= SHARED_READ_BYTES;
 }
@@ -253,7 +258,9 @@ static void drop_needless_checks(pu_walker *walker) {
 bool pu_identities_check(pu_walker *walker) {
     pu_identities *identities = &walker->identities;
     drop_needless_checks(walker);
-    const bool all_hold = check(walker, identities->to_check.items, identities->to_check.count);
+    const bool all_hold =
+        check(walker, identities->to_check.items, identities->to_check.count) && !identities->has_refuted;
+    identities->has_refuted = false;
     for (size_t i = 0; i < identities->loans.count; i++)
         if (identities->all.items[identities->loans.items[i].source].retired)
             pu_identity_retire(walker, identities->loans.items[i].owner);

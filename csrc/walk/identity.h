@@ -37,6 +37,9 @@ void pu_identity_set_epoch(pu_walker *walker, uint32_t identity, uint8_t epoch);
 /* For code that the resolver knows to be gone. Its `forget` is called once the batch's sites are named. */
 void pu_identity_retire(pu_walker *walker, uint32_t identity);
 
+/* The same for code that this round may already have relied on, though its witnesses hold. Another round follows. */
+void pu_identity_refute(pu_walker *walker, uint32_t identity);
+
 /* Calls the resolver's `forget` for each of its identities that is left, as it is released. */
 void pu_identities_forget_all(pu_resolver *resolver);
 
@@ -72,6 +75,8 @@ typedef struct {
     PU_VECTOR(pu_read) reads;
     PU_VECTOR(uint8_t) bytes;
     size_t retired_count;
+    /* Whether this round has refuted one. */
+    bool has_refuted;
     /* When a check last failed. */
     uint64_t failed_ns;
     /* How many of the living have no counter. */
@@ -79,7 +84,7 @@ typedef struct {
 } pu_identities;
 
 void pu_identities_init(pu_identities *identities);
-/* Checks those that were used. False if any was retired. */
+/* Checks those that were used. False if that retired any, or if any was refuted. */
 bool pu_identities_check(pu_walker *walker);
 /* Calls `forget` for those that were retired since the last check. */
 void pu_identities_forget_retired(pu_walker *walker);
