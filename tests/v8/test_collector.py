@@ -24,6 +24,7 @@ SUCCESSORS = Path(__file__).with_name("successors.js")
 FLAGS = ["--expose-gc", "--no-compilation-cache", "--always-sparkplug"]
 LOOKS = 6
 """Enough for a walker to settle after a collection, and to trust what it has read."""
+LOOKS_UNTIL_WATCHED = 40
 
 
 @pytest.mark.parametrize("version", NODES)
@@ -74,7 +75,7 @@ def test_a_successor_that_is_found_late_in_a_batch_takes_the_old_name_from_earli
             capture = stopped_capture(workload.pid, unwinder.walker)
             # The first sample is too close to the last look to have its closures asked. The others are held.
             times, before_last_look = [before_last_look], time.monotonic_ns()
-            for look in range(LOOKS):
+            for look in range(LOOKS if number else LOOKS_UNTIL_WATCHED):
                 samples = ffi.new("pu_sample[]", [capture.pointer.sample] * (2 + look))
                 for sample in samples:
                     sample.time_ns = times.pop(0) if times else 0
