@@ -83,7 +83,7 @@ class SnapshotWriter:
         walked = walk_saved(cold, [thread.sample for thread in threads], held)
         for stack in walked:
             if stack.frames and stack.frames[0].pc:
-                self._journal.memory.read_some(stack.frames[0].pc, CODE_BYTES)
+                self._journal.memory.peek(stack.frames[0].pc, CODE_BYTES)
         self.faithful &= walked == [thread.expected for thread in threads]
         self._moments.append(self._journal.end_moment(threads, held))
         return {thread.sample.tid: thread.expected for thread in threads}

@@ -47,8 +47,9 @@ static pu_reason read_fields(chain *chain, uint64_t address, const uint8_t **fie
         offset = address % PAGE_BYTES;
         chain->window_start = address - offset;
         chain->window_size = offset + size;
-        reason = pu_sample_read(sample, chain->window_start, chain->window, chain->window_size);
+        reason = pu_sample_peek(sample, chain->window_start, chain->window, chain->window_size);
     }
+    pu_sample_want(sample, address, size);
     *fields = chain->window + offset;
     return reason;
 }

@@ -16,12 +16,13 @@ static pu_reason read_text(const pu_sample *sample, uint64_t address, char *into
     size_t size = 0;
     while (address && size < sizeof(text) - 1 && !memchr(into, 0, size)) {
         size_t piece = PU_MIN(PIECE_BYTES - (address + size) % PIECE_BYTES, sizeof(text) - 1 - size);
-        pu_reason reason = pu_sample_read(sample, address + size, into + size, piece);
+        pu_reason reason = pu_sample_peek(sample, address + size, into + size, piece);
         if (reason != PU_OK)
             return reason;
         size += piece;
     }
     into[size] = 0;
+    pu_sample_want(sample, address, strlen(into));
     return PU_OK;
 }
 

@@ -34,5 +34,11 @@ bool pu_memory_read(pu_memory *memory, uint64_t address, void *into, size_t size
 /* Reads up to the first byte that cannot be read, and returns how many that were. */
 size_t pu_memory_read_some(pu_memory *memory, uint64_t address, void *into, size_t size);
 
+/* The same for a search or a guess: a snapshot need not keep any text that these bytes hold. */
+size_t pu_memory_peek(pu_memory *memory, uint64_t address, void *into, size_t size);
+
+/* A C string, cut off to fit and always terminated. False if nothing could be read. */
+bool pu_memory_text(pu_memory *memory, uint64_t address, char *into, size_t capacity);
+
 /* Does many reads for the price of few system calls, and sets `ok` in each. */
 void pu_memory_gather(pu_memory *memory, pu_read *reads, size_t count);

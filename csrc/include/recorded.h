@@ -10,7 +10,7 @@ typedef struct {
     uint64_t address;
     const uint8_t *bytes;
     size_t size;
-    /* In a journal, nonzero for each byte that a reader has asked for. */
+    /* In a journal, nonzero for each byte that a reader has asked for, and not only read ahead. */
     const uint8_t *asked;
 } pu_page;
 

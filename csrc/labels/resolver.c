@@ -25,11 +25,10 @@ typedef struct {
 static pu_reason read_literal(labels *self, uint64_t address, uint32_t *string) {
     uint64_t known = pu_map_get(&self->literals, address);
     if (!known) {
-        char text[PU_MAX_NAME_BYTES];
-        size_t size = pu_memory_read_some(self->base.walker->memory, address, text, sizeof text);
-        if (!size)
+        char text[PU_MAX_NAME_BYTES + 1];
+        if (!pu_memory_text(self->base.walker->memory, address, text, sizeof text))
             return PU_UNREADABLE;
-        known = (uint64_t)pu_names_string(self->base.walker->names, text, strnlen(text, size)) + 1;
+        known = (uint64_t)pu_names_text(self->base.walker->names, text) + 1;
         pu_map_put(&self->literals, address, known);
     }
     *string = (uint32_t)(known - 1);
@@ -43,11 +42,13 @@ static pu_reason read_label(labels *self, const pu_sample *sample, uint64_t addr
     pu_reason reason = pu_sample_read(sample, address, &dynamic.label, sizeof dynamic.label);
     if (reason != PU_OK || (reason = read_literal(self, (uint64_t)label->category, &function.category)) != PU_OK)
         return reason;
-    if (label->text)
+    if (label->text) {
         reason = read_literal(self, (uint64_t)label->text, &function.name);
-    else if ((reason = pu_sample_read(sample, address + sizeof *label, dynamic.text, sizeof dynamic.text)) == PU_OK)
-        function.name =
-            pu_names_string(self->base.walker->names, dynamic.text, strnlen(dynamic.text, sizeof dynamic.text));
+    } else if ((reason = pu_sample_peek(sample, address + sizeof *label, dynamic.text, sizeof dynamic.text)) == PU_OK) {
+        const size_t size = strnlen(dynamic.text, sizeof dynamic.text);
+        pu_sample_want(sample, address + sizeof *label, size);
+        function.name = pu_names_string(self->base.walker->names, dynamic.text, size);
+    }
     if (reason == PU_OK)
         PU_PUSH(self->found, {label->sequence, pu_pseudo_site(&self->base, "label", &function, PU_KIND_LABEL, 0)});
     return reason;
@@ -58,7 +59,7 @@ static pu_reason scan_frame(labels *self, const pu_sample *sample, const pu_entr
     uint64_t words[CHUNK_WORDS];
     for (uint64_t start = frame->sp, count; start + 8 <= caller->sp; start += 8 * count) {
         count = PU_MIN((caller->sp - start) / 8, CHUNK_WORDS);
-        pu_reason reason = pu_sample_read(sample, start, words, 8 * count);
+        pu_reason reason = pu_sample_peek(sample, start, words, 8 * count);
         for (size_t i = 0; reason == PU_OK && i < count; i++)
             if (PU_UNLIKELY(!((words[i] ^ key ^ (start + 8 * i)) & code_mask)))
                 reason = read_label(self, sample, start + 8 * i);

@@ -11,7 +11,22 @@ struct pu_memory {
     bool (*is_gone)(pu_memory *memory);
     /* Optional: frees what the struct points to. */
     void (*release)(pu_memory *memory);
+    /* Only a journal has these: see pu_memory_ahead and pu_memory_want. */
+    pu_memory *ahead;
+    void (*want)(pu_memory *memory, uint64_t address, size_t size);
 };
+
+/* A snapshot keeps a secret only where a reader wanted its bytes, and a plain read wants them all. So whatever reads
+ * more than it needs, to save calls or because it does not know the length, reads from this instead. */
+static inline pu_memory *pu_memory_ahead(pu_memory *memory) {
+    return memory->ahead ?: memory;
+}
+
+/* For the part of what was read ahead that has turned out to be needed. */
+static inline void pu_memory_want(pu_memory *memory, uint64_t address, size_t size) {
+    if (__builtin_expect(!!memory->want, 0))
+        memory->want(memory, address, size);
+}
 
 static inline bool pu_memory_is_gone(pu_memory *memory) {
     return memory->is_gone && memory->is_gone(memory);

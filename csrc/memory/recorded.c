@@ -1,6 +1,7 @@
 /* Memory kept as pages: a journal writes down what is read through it, and a snapshot gives that back. */
 #include "include/recorded.h"
 
+#include <stddef.h>
 #include <string.h>
 
 #include "base/map.h"
@@ -8,7 +9,7 @@
 #include "memory/memory.h"
 
 typedef struct {
-    pu_memory base;
+    pu_memory base, ahead;
     /* NULL unless this is a journal, which owns its pages' bytes. */
     pu_memory *source;
     PU_VECTOR(pu_page) pages;
@@ -39,8 +40,7 @@ static pu_page *fetch_page(paged_memory *memory, uint64_t address) {
     return page;
 }
 
-static size_t read_some(pu_memory *base, uint64_t address, void *into, size_t size) {
-    paged_memory *memory = (paged_memory *)base;
+static size_t copy_pages(paged_memory *memory, uint64_t address, void *into, size_t size) {
     size_t done = 0;
     while (done < size) {
         size_t offset = (address + done) % PU_PAGE_SIZE;
@@ -50,11 +50,28 @@ static size_t read_some(pu_memory *base, uint64_t address, void *into, size_t si
             break;
         size_t part = PU_MIN(size - done, page->size - offset);
         memcpy((uint8_t *)into + done, page->bytes + offset, part);
-        if (page->asked)
-            memset((uint8_t *)page->asked + offset, 1, part);
         done += part;
     }
     return done;
+}
+
+static void want(pu_memory *base, uint64_t address, size_t size) {
+    for (size_t part; size; address += part, size -= part) {
+        const pu_page *page = find_page((paged_memory *)base, address);
+        part = PU_MIN(size, PU_PAGE_SIZE - address % PU_PAGE_SIZE);
+        if (page)
+            memset((uint8_t *)page->asked + address % PU_PAGE_SIZE, 1, part);
+    }
+}
+
+static size_t read_some(pu_memory *base, uint64_t address, void *into, size_t size) {
+    const size_t done = copy_pages((paged_memory *)base, address, into, size);
+    pu_memory_want(base, address, done);
+    return done;
+}
+
+static size_t read_ahead(pu_memory *ahead, uint64_t address, void *into, size_t size) {
+    return copy_pages((paged_memory *)((char *)ahead - offsetof(paged_memory, ahead)), address, into, size);
 }
 
 void pu_journal_clear(pu_memory *journal) {
@@ -71,8 +88,12 @@ static void release(pu_memory *base) {
 }
 
 pu_memory *pu_journal_create(pu_memory *source) {
-    paged_memory memory = {.base = {.read_some = read_some, .release = release}, .source = source};
-    return pu_duplicate(&memory, sizeof memory);
+    paged_memory *memory = (paged_memory *)pu_pages_create();
+    memory->source = source;
+    memory->ahead.read_some = read_ahead;
+    memory->base.ahead = &memory->ahead;
+    memory->base.want = want;
+    return &memory->base;
 }
 
 const pu_page *pu_journal_pages(const pu_memory *journal, size_t *count) {
@@ -82,7 +103,8 @@ const pu_page *pu_journal_pages(const pu_memory *journal, size_t *count) {
 }
 
 pu_memory *pu_pages_create(void) {
-    return pu_journal_create(NULL);
+    paged_memory memory = {.base = {.read_some = read_some, .release = release}};
+    return pu_duplicate(&memory, sizeof memory);
 }
 
 void pu_pages_put(pu_memory *pages, uint64_t address, const uint8_t *bytes, size_t size) {

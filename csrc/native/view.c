@@ -1,5 +1,7 @@
 #include "native/view.h"
 
+#include "memory/memory.h"
+
 /* A failure is not kept, so garbage offsets cost no memory. */
 static pu_cursor rest_of_page(pu_view *view, uint64_t offset) {
     const uint64_t number = offset / PU_VIEW_PAGE, skip = offset % PU_VIEW_PAGE;
@@ -8,7 +10,7 @@ static pu_cursor rest_of_page(pu_view *view, uint64_t offset) {
         const size_t buffer = view->pages.count;
         if (buffer == view->buffers.count)
             PU_PUSH(view->buffers, pu_reallocate(NULL, PU_VIEW_PAGE));
-        const size_t size = pu_memory_read_some(view->memory, offset - skip, view->buffers.items[buffer], PU_VIEW_PAGE);
+        const size_t size = pu_memory_peek(view->memory, offset - skip, view->buffers.items[buffer], PU_VIEW_PAGE);
         if (!size)
             return (pu_cursor){0};
         pu_map_put(&view->pages, number, found = (uint64_t)buffer << 32 | size);
@@ -17,7 +19,7 @@ static pu_cursor rest_of_page(pu_view *view, uint64_t offset) {
     return pu_cursor_over(view->buffers.items[found >> 32] + skip, size - PU_MIN(skip, size));
 }
 
-pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size) {
+pu_cursor pu_view_peek(pu_view *view, uint64_t offset, uint64_t size) {
     if (!size || size > PU_VIEW_MAX_BYTES)
         return (pu_cursor){0};
     pu_cursor part = rest_of_page(view, offset);
@@ -33,6 +35,13 @@ pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size) {
         part = rest_of_page(view, offset + view->joined.count);
     }
     return pu_cursor_over(view->joined.items, view->joined.count);
+}
+
+pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size) {
+    const pu_cursor bytes = pu_view_peek(view, offset, size);
+    if (pu_cursor_left(&bytes))
+        pu_memory_want(view->memory, offset, pu_cursor_left(&bytes));
+    return bytes;
 }
 
 bool pu_view_copy(pu_view *view, pu_extent extent, uint64_t at, void *into, size_t size) {

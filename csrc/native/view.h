@@ -21,7 +21,10 @@ typedef struct {
 /* Up to `size` bytes: fewer if the rest cannot be read. They hold until the view's next call. */
 pu_cursor pu_view_some(pu_view *view, uint64_t offset, uint64_t size);
 
-/* The same, from `at` within an extent and not past its end. */
+/* The same, as pu_memory_peek: the caller tells the memory which of them it wants. */
+pu_cursor pu_view_peek(pu_view *view, uint64_t offset, uint64_t size);
+
+/* As pu_view_some, from `at` within an extent and not past its end. */
 static inline pu_cursor pu_view_within(pu_view *view, pu_extent extent, uint64_t at, uint64_t size) {
     return pu_view_some(view, extent.offset + at, at < extent.size ? PU_MIN(size, extent.size - at) : 0);
 }

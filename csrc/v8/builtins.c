@@ -41,7 +41,7 @@ static bool load(pu_v8 *v8, uint32_t id, pu_v8_builtin *builtin) {
     uint64_t address;
     if (text.size > MAX_BUILTIN_BYTES ||
         !pu_memory_word(v8->heap.memory, blob->records + (uint64_t)id * blob->record_size, &address) ||
-        !pu_memory_read_some(v8->heap.memory, address, own, sizeof name - strlen(name) - 1))
+        !pu_memory_text(v8->heap.memory, address, own, sizeof name - strlen(name)))
         return false;
     text.bytes = pu_allocate(text.size + 1);
     if (!pu_memory_read(v8->heap.memory, text.start, text.bytes, text.size)) {

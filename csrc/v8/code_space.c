@@ -26,7 +26,7 @@ static bool search_back(pu_v8 *v8, uint64_t pc, uint64_t floor, pu_v8_object *co
     uint64_t header = (pc & -(uint64_t)ALIGNMENT) - v8->layout.offsets.instructions_start;
     while (header >= floor && header < pc) {
         uint64_t start = header & -(uint64_t)PAGE;
-        if (!pu_v8_copy(&v8->heap, start, page, header - start + 2 * PU_V8_WORD))
+        if (!pu_v8_peek(&v8->heap, start, page, header - start + 2 * PU_V8_WORD))
             return false;
         for (; header - start < PAGE; header -= ALIGNMENT)
             if (is_header(v8, header, page + (header - start), code))
@@ -57,7 +57,7 @@ static bool copy_text(pu_v8 *v8, const pu_v8_object *code, pu_v8_text *text, pu_
     pu_v8_witness_words(witnesses, text->start - header, text->bytes, PU_MIN(header + text->size, WITNESSED_BYTES));
     memmove(text->bytes, text->bytes + header, size - header);
     uint64_t fields = code->pointer - PU_V8_TAG;
-    pu_v8_witness_words(witnesses, fields + at->code_table, code->bytes + at->code_table, PU_V8_WORD);
+    pu_v8_witness_words(witnesses, fields + at->code_table, pu_v8_field(code, at->code_table, PU_V8_WORD), PU_V8_WORD);
     witnesses->items[witnesses->count++] = (pu_witness){fields + at->code_size, text->size, sizeof text->size};
     return true;
 }

@@ -1,7 +1,5 @@
 #include "v8/heap.h"
 
-#include "memory/memory.h"
-
 enum { MAX_ARRAY_BYTES = 64 << 20, MAX_KNOWN_MAPS = 4096 };
 
 void pu_v8_look_afresh(pu_v8_heap *heap) {
@@ -9,13 +7,23 @@ void pu_v8_look_afresh(pu_v8_heap *heap) {
     pu_view_expire(&heap->pages);
 }
 
-size_t pu_v8_copy_some(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+static size_t peek_some(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
     if (size > PU_VIEW_PAGE)
-        return pu_memory_read_some(heap->memory, address, into, size);
-    pu_cursor bytes = pu_view_some(&heap->pages, address, size);
+        return pu_memory_peek(heap->memory, address, into, size);
+    pu_cursor bytes = pu_view_peek(&heap->pages, address, size);
     if (pu_cursor_left(&bytes))
         memcpy(into, bytes.at, pu_cursor_left(&bytes));
     return pu_cursor_left(&bytes);
+}
+
+bool pu_v8_peek(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+    return peek_some(heap, address, into, size) == size;
+}
+
+size_t pu_v8_copy_some(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
+    size = peek_some(heap, address, into, size);
+    pu_memory_want(heap->memory, address, size);
+    return size;
 }
 
 bool pu_v8_copy(pu_v8_heap *heap, uint64_t address, void *into, size_t size) {
@@ -46,10 +54,10 @@ bool pu_v8_map_type(pu_v8_heap *heap, uint64_t map, uint16_t *type) {
 }
 
 bool pu_v8_read(pu_v8_heap *heap, uint64_t pointer, pu_v8_object *object) {
-    *object = (pu_v8_object){.pointer = pointer};
+    *object = (pu_v8_object){.memory = heap->memory, .pointer = pointer};
     /* A small object may be the last thing in its mapping. */
     pu_cursor start =
-        pu_view_some(&heap->pages, pointer - PU_V8_TAG, pu_v8_is_pointer(pointer) ? sizeof object->bytes : 0);
+        pu_view_peek(&heap->pages, pointer - PU_V8_TAG, pu_v8_is_pointer(pointer) ? sizeof object->bytes : 0);
     if (pu_cursor_left(&start) < PU_V8_ARRAY_START)
         return false;
     memcpy(object->bytes, start.at, pu_cursor_left(&start));

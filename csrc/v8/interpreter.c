@@ -32,7 +32,7 @@ static pu_v8_unit *find_bytecode(pu_v8 *v8, const pu_walk *walk, uint64_t pointe
     unit.text.size = (uint32_t)pu_v8_smi(pu_v8_word(&bytecode, PU_V8_WORD));
     /* Its map, its length and the pointers to its tables. */
     pu_v8_witnesses witnesses = {.count = 0};
-    pu_v8_witness_words(&witnesses, pointer - PU_V8_TAG, bytecode.bytes, WITNESSED_BYTES);
+    pu_v8_witness_words(&witnesses, pointer - PU_V8_TAG, pu_v8_field(&bytecode, 0, WITNESSED_BYTES), WITNESSED_BYTES);
     return pu_v8_adopt(v8, &unit, &witnesses);
 }
 

@@ -5,6 +5,7 @@
 enum { MAX_SOURCE_CHARACTERS = 1 << 29, MAX_LINES = 1 << 24, NEARBY_LINES = 16 };
 
 typedef struct {
+    pu_memory *memory;
     PU_VECTOR(int32_t) starts;
     int32_t position;
     bool after_return;
@@ -15,20 +16,33 @@ static void start_line(line_counter *counter, size_t index) {
         PU_PUSH(counter->starts, counter->position + (int32_t)index);
 }
 
-static void count_any_line_ends(line_counter *counter, const uint8_t *units, size_t count, size_t width) {
+static bool ends_line(uint64_t unit) {
     enum { LINE_SEPARATOR = 0x2028, PARAGRAPH_SEPARATOR = 0x2029 };
+    return unit == '\n' || unit == '\r' || unit == LINE_SEPARATOR || unit == PARAGRAPH_SEPARATOR;
+}
+
+/* The rest of a source, which may quote a secret, is of no use to a snapshot. */
+static void want_line_ends(pu_memory *memory, uint64_t address, const uint8_t *units, size_t count, size_t width) {
+    for (size_t at = 0; at < count * width; at += width)
+        if (ends_line(pu_load(units + at, width)))
+            pu_memory_want(memory, address + at, width);
+}
+
+static void count_any_line_ends(line_counter *counter, const uint8_t *units, size_t count, size_t width) {
     for (size_t i = 0; i < count; i++) {
         uint64_t unit = width == 1 ? units[i] : pu_load(units + 2 * i, 2);
         if (unit == '\n' && counter->after_return)
             counter->starts.items[counter->starts.count - 1]++;
-        else if (unit == '\n' || unit == '\r' || unit == LINE_SEPARATOR || unit == PARAGRAPH_SEPARATOR)
+        else if (ends_line(unit))
             start_line(counter, i + 1);
         counter->after_return = unit == '\r';
     }
 }
 
-static void count_lines(void *context, const uint8_t *units, size_t count, size_t width) {
+static void count_lines(void *context, uint64_t address, const uint8_t *units, size_t count, size_t width) {
     line_counter *counter = context;
+    if (counter->memory->want)
+        want_line_ends(counter->memory, address, units, count, width);
     if (!counter->starts.count)
         start_line(counter, 0);
     if (width == 2 || counter->after_return || memchr(units, '\r', count))
@@ -40,7 +54,7 @@ static void count_lines(void *context, const uint8_t *units, size_t count, size_
 }
 
 static bool read_lines(pu_v8_functions *functions, uint64_t source, uint32_t *id) {
-    line_counter counter = {0};
+    line_counter counter = {.memory = functions->heap->memory};
     PU_RESERVE(counter.starts, 1);
     bool ok = pu_v8_visit_string(functions->heap, source, MAX_SOURCE_CHARACTERS, count_lines, &counter);
     *id = pu_intern(&functions->tables, counter.starts.items, ok ? counter.starts.count * sizeof(int32_t) : 0);

@@ -18,9 +18,9 @@ static bool visit_memory(reader *reader, uint64_t address, size_t count, size_t 
     uint8_t chunk[CHUNK_BYTES];
     for (size_t now; count; count -= now, address += now * width) {
         now = PU_MIN(count, sizeof chunk / width);
-        if (!pu_v8_copy(reader->heap, address, chunk, now * width))
+        if (!pu_v8_peek(reader->heap, address, chunk, now * width))
             return false;
-        reader->visit(reader->context, chunk, now, width);
+        reader->visit(reader->context, address, chunk, now, width);
     }
     return true;
 }
@@ -31,9 +31,10 @@ static bool visit_flat(reader *reader, const pu_v8_object *string, size_t skip, 
     if ((string->type & SHAPE_MASK) == EXTERNAL)
         /* Without the cached address, only a virtual call could say where the characters are. */
         return string->type & UNCACHED || visit_memory(reader, pu_v8_word(string, SECOND) + skip * width, count, width);
+    const uint64_t address = string->pointer - PU_V8_TAG + FIRST + skip * width;
     if (FIRST + (skip + count) * width > sizeof string->bytes)
-        return visit_memory(reader, string->pointer - PU_V8_TAG + FIRST + skip * width, count, width);
-    reader->visit(reader->context, string->bytes + FIRST + skip * width, count, width);
+        return visit_memory(reader, address, count, width);
+    reader->visit(reader->context, address, string->bytes + FIRST + skip * width, count, width);
     return true;
 }
 
@@ -45,7 +46,6 @@ static bool visit_part(reader *reader, uint64_t pointer, size_t skip, size_t mos
     if (string.type >= reader->heap->layout->types.first_nonstring)
         return depth == 0;
     size_t length = pu_v8_half(&string, LENGTH), count = PU_MIN(PU_MIN(length - skip, most), reader->wanted);
-    uint64_t first = pu_v8_word(&string, FIRST), second = pu_v8_word(&string, SECOND);
     if (skip > length)
         return false;
     if (!count)
@@ -53,10 +53,13 @@ static bool visit_part(reader *reader, uint64_t pointer, size_t skip, size_t mos
     switch (string.type & SHAPE_MASK) {
     case SEQUENTIAL:
     case EXTERNAL: return visit_flat(reader, &string, skip, count);
-    case THIN: return visit_part(reader, first, skip, count, depth + 1);
-    case SLICED: return visit_part(reader, first, skip + (uint32_t)pu_v8_smi(second), count, depth + 1);
+    case THIN: return visit_part(reader, pu_v8_word(&string, FIRST), skip, count, depth + 1);
+    case SLICED:
+        return visit_part(reader, pu_v8_word(&string, FIRST), skip + (uint32_t)pu_v8_smi(pu_v8_word(&string, SECOND)),
+                          count, depth + 1);
     case CONCATENATED:
-        return visit_part(reader, first, 0, count, depth + 1) && visit_part(reader, second, 0, count, depth + 1);
+        return visit_part(reader, pu_v8_word(&string, FIRST), 0, count, depth + 1) &&
+               visit_part(reader, pu_v8_word(&string, SECOND), 0, count, depth + 1);
     default: return false;
     }
 }
@@ -66,14 +69,16 @@ bool pu_v8_visit_string(pu_v8_heap *heap, uint64_t pointer, size_t limit, pu_v8_
 }
 
 typedef struct {
+    pu_memory *memory;
     /* No UTF-16 unit takes more than three bytes. */
     char text[3 * PU_MAX_NAME_BYTES];
     size_t size;
     uint32_t high_surrogate;
 } utf8_text;
 
-static void append_utf8(void *context, const uint8_t *units, size_t count, size_t width) {
+static void append_utf8(void *context, uint64_t address, const uint8_t *units, size_t count, size_t width) {
     utf8_text *to = context;
+    pu_memory_want(to->memory, address, count * width);
     for (size_t i = 0; i < count; i++) {
         uint32_t unit = (uint32_t)pu_load(units + i * width, width), high = to->high_surrogate;
         to->high_surrogate = unit >> 10 == 0x36 ? unit : 0;
@@ -87,6 +92,7 @@ static void append_utf8(void *context, const uint8_t *units, size_t count, size_
 
 bool pu_v8_read_name(pu_v8_heap *heap, uint64_t pointer, pu_names *names, uint32_t *id) {
     utf8_text text;
+    text.memory = heap->memory;
     text.size = text.high_surrogate = 0;
     if (!pu_v8_visit_string(heap, pointer, PU_MAX_NAME_BYTES, append_utf8, &text))
         return false;

@@ -152,13 +152,15 @@ static void plan_reads(pu_identities *identities, const uint32_t *ids, size_t co
         identities->reads.items[i].into = into;
 }
 
-static bool witnesses_hold(const pu_identity *identity, const pu_read **next_read, bool if_unreadable) {
+static bool witnesses_hold(pu_memory *memory, const pu_identity *identity, const pu_read **next_read,
+                           bool if_unreadable) {
     const pu_read *read = NULL;
     bool hold = true;
     for (const pu_witness *at = identity->witnesses; at < identity->witnesses + identity->witness_count; at++) {
         if (!read || !covers(read, at))
             read = (*next_read)++;
         const uint8_t *bytes = (const uint8_t *)read->into + (at->address - read->address);
+        pu_memory_want(memory, at->address, at->size);
         hold &= read->ok ? pu_load(bytes, at->size) == at->value : if_unreadable;
     }
     return hold;
@@ -201,14 +203,15 @@ static bool check(pu_walker *walker, const uint32_t *ids, size_t count) {
     plan_reads(identities, ids, count);
     if (!identities->reads.count)
         return true;
-    pu_memory_gather(walker->memory, identities->reads.items, identities->reads.count);
+    pu_memory_gather(pu_memory_ahead(walker->memory), identities->reads.items, identities->reads.count);
     /* An exit leaves nothing to check. Code with a counter is only here if that has moved. Other code is taken to have
      * lasted through its last samples, unless some has died lately. */
     const bool is_gone = is_target_gone(walker), may_have_lasted = is_gone && !pu_is_recent(identities->failed_ns);
     const pu_read *read = identities->reads.items;
     for (size_t i = 0; i < count; i++) {
         const pu_identity *identity = &identities->all.items[ids[i]];
-        if (!witnesses_hold(identity, &read, may_have_lasted && identity->epoch < PU_FIRST_COUNTED_EPOCH)) {
+        if (!witnesses_hold(walker->memory, identity, &read,
+                            may_have_lasted && identity->epoch < PU_FIRST_COUNTED_EPOCH)) {
             pu_identity_retire(walker, ids[i]);
             all_hold = false;
         }

@@ -1,5 +1,7 @@
 #include "walk/sample.h"
 
+#include "memory/memory.h"
+
 typedef struct {
     uint64_t address, size;
 } piece;
@@ -38,12 +40,12 @@ static void keep(pu_copies *copies, uint64_t address, const void *bytes, size_t 
     copies->size += piece_bytes(size);
 }
 
-pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, size_t size) {
+static inline pu_reason read_from(const pu_sample *sample, pu_memory *held, uint64_t address, void *into, size_t size) {
     if (copy_from(sample->stack, (piece){sample->stack_address, sample->stack_size}, address, into, size))
         return PU_OK;
     pu_copies *copies = sample->copies;
-    if (sample->held) {
-        if (!pu_memory_read(sample->held, address, into, size))
+    if (held) {
+        if (!pu_memory_read(held, address, into, size))
             return PU_UNREADABLE;
         if (copies)
             keep(copies, address, into, size);
@@ -53,4 +55,17 @@ pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, 
                    search(copies, 0, copies->last_found, address, into, size)))
         return PU_OK;
     return PU_TRUNCATED;
+}
+
+pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, size_t size) {
+    return read_from(sample, sample->held, address, into, size);
+}
+
+pu_reason pu_sample_peek(const pu_sample *sample, uint64_t address, void *into, size_t size) {
+    return read_from(sample, sample->held ? pu_memory_ahead(sample->held) : NULL, address, into, size);
+}
+
+void pu_sample_want(const pu_sample *sample, uint64_t address, size_t size) {
+    if (sample->held)
+        pu_memory_want(sample->held, address, size);
 }

@@ -10,6 +10,10 @@
  * A sample that is held and has `copies` adds what it reads to them, while they have room. Allocates nothing. */
 pu_reason pu_sample_read(const pu_sample *sample, uint64_t address, void *into, size_t size);
 
+/* The same, for bytes that may not all be needed: see pu_memory_ahead. */
+pu_reason pu_sample_peek(const pu_sample *sample, uint64_t address, void *into, size_t size);
+void pu_sample_want(const pu_sample *sample, uint64_t address, size_t size);
+
 static inline pu_reason pu_sample_word(const pu_sample *sample, uint64_t address, uint64_t *value) {
     uint64_t offset = address - sample->stack_address;
     if (PU_LIKELY(offset < sample->stack_size && sample->stack_size - offset >= sizeof *value)) {

@@ -10,6 +10,10 @@ class ReadError(Error):
     """The target has no readable memory at an address."""
 
 
+def unreadable(address: int) -> ReadError:
+    return ReadError(f"cannot read the target's memory at {address:#x}; if it is starting or exiting, try again")
+
+
 class Memory:
     def __init__(self, pointer: Any, keep_alive: object = None) -> None:
         """Take over a new `pu_memory *`. `keep_alive` is whatever it reads from."""
@@ -21,10 +25,15 @@ class Memory:
         buffer = ffi.new("char[]", size)
         return bytes(ffi.buffer(buffer, lib.pu_memory_read_some(self.pointer, address % 2**64, buffer, size)))
 
+    def peek(self, address: int, size: int) -> bytes:
+        """The same for a search or a guess: a snapshot need not keep any text that these bytes hold."""
+        buffer = ffi.new("char[]", size)
+        return bytes(ffi.buffer(buffer, lib.pu_memory_peek(self.pointer, address % 2**64, buffer, size)))
+
     def read(self, address: int, size: int) -> bytes:
         data = self.read_some(address, size)
         if len(data) < size:
-            raise ReadError(f"cannot read the target's memory at {address:#x}; if it is starting or exiting, try again")
+            raise unreadable(address)
         return data
 
     def number(self, address: int, size: int = 8, signed: bool = False) -> int:
@@ -32,5 +41,7 @@ class Memory:
 
     def text(self, address: int, limit: int = 256) -> str:
         """A C string, cut off at `limit` bytes."""
-        data = self.read_some(address, limit) or self.read(address, 1)
-        return data.partition(b"\0")[0].decode(errors="replace")
+        text = ffi.new("char[]", limit + 1)
+        if not lib.pu_memory_text(self.pointer, address % 2**64, text, len(text)):
+            raise unreadable(address)
+        return bytes(ffi.string(text)).decode(errors="replace")

@@ -20,10 +20,11 @@ def performance_counter(vm: VMStructs, wanted: bytes) -> Counter:
         start = vm.static("PerfMemory::_start")
     except ReadError:
         return {}
-    name = vm.memory.read_some(start, MAX_PERF_DATA_BYTES).find(wanted + b"\0")
+    name = vm.memory.peek(start, MAX_PERF_DATA_BYTES).find(wanted + b"\0")
     entry = start + name - vm.size("PerfDataEntry")
     if name < 0 or vm.read(entry, "PerfDataEntry::name_offset") != vm.size("PerfDataEntry"):
         return {}
+    vm.memory.read(start + name, len(wanted))  # So that a snapshot keeps the name.
     return {"address": entry + vm.read(entry, "PerfDataEntry::data_offset"), "size": 8}
 
 

@@ -19,14 +19,14 @@ def find_stub_list(target: Target, module: Module, layout: Layout) -> int:
     library = range(module.start, module.end)
 
     def describes_stub(address: int) -> bool:
-        data = target.memory.read_some(address, description.size)
+        data = target.memory.peek(address, description.size)
         name, start, end = description.unpack(data) if len(data) == description.size else (0, 0, 0)
         return name in library and any(start in heap and start < end <= heap.stop for heap in heaps)
 
     for mapping in target.mappings():
         # Variables that start as zero lie in an anonymous mapping right after the file's.
         if mapping.permissions[1] == "w" and module.start < mapping.start <= module.end:
-            data = target.memory.read_some(mapping.start, min(mapping.end - mapping.start, MAX_DATA_BYTES))
+            data = target.memory.peek(mapping.start, min(mapping.end - mapping.start, MAX_DATA_BYTES))
             for index, word in enumerate(memoryview(data)[: len(data) & ~7].cast("Q")):
                 if 1 << 16 < word < 1 << 48 and word % 8 == 0 and word not in library and describes_stub(word):
                     return mapping.start + 8 * index

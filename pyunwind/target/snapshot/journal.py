@@ -94,7 +94,8 @@ class JournalTarget(Target):
 
     def _redacted(self, thread: SavedThread) -> SavedThread:
         stack = self._redactor.redact(thread.sample.stack_address, thread.sample.stack)
-        return thread._replace(sample=thread.sample._replace(stack=stack))
+        copies = self._redactor.redact_copies(thread.sample.copies, thread.expected.frames)
+        return thread._replace(sample=thread.sample._replace(stack=stack, copies=copies))
 
     def _changed_pages(self) -> Iterator[tuple[int, bytes]]:
         for start, data, asked in journalled(self.memory):
