@@ -15,6 +15,7 @@ import sys
 import time
 
 from benchmarks.results import Row, print_rows
+from benchmarks.walks import batches
 from pyunwind._core import ffi, lib
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.live import LiveTarget
@@ -24,7 +25,6 @@ from tests.support.build import compile_c
 from tests.support.workloads import ROOT, Workload
 
 PROGRAMS = ROOT / "benchmarks" / "programs"
-BATCH = 128
 
 
 class Sampled(Tracee):
@@ -56,9 +56,8 @@ def ours(target, samples):
 
     def walk():
         before, frames, sums = walker.totals.walk_ns, 0, []
-        for first in range(0, len(samples), BATCH):
-            count = min(BATCH, len(samples) - first)
-            batch = walker.walk_batch(samples + first, count)
+        for first, count in batches(samples, len(samples)):
+            batch = walker.walk_batch(first, count)
             for stack in batch.stacks[0:count]:
                 words = ffi.unpack(ffi.cast("uint64_t *", stack.entries), 3 * stack.count)
                 sums.append(sum(words[::3]) if stack.reason == lib.PU_ROOT else None)

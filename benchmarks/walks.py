@@ -12,6 +12,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from collections import defaultdict
 from statistics import median
@@ -23,6 +24,7 @@ from pyunwind.recorder import Recorder
 from pyunwind.runtimes import Unwinder
 from pyunwind.target.live import LiveTarget
 from tests.support.build import compile_c
+from tests.support.collapsed import Lines
 
 RATE = 1000
 WARM_UP_SECONDS = 5
@@ -47,9 +49,10 @@ def peer_walk_ns(asprof, pid, seconds):
         if now[1] > last[1]:
             windows.append((now[0] - last[0]) / (now[1] - last[1]))
         last = now
-    stacks = [line.rpartition(" ") for line in call("stop", "-o", "collapsed").splitlines()]
-    frames = sum((stack.count(";") + 1) * int(count) for stack, _, count in stacks)
-    return median(windows), frames / sum(int(count) for _, _, count in stacks)
+    with tempfile.NamedTemporaryFile() as file:
+        call("stop", "-o", "collapsed", "-f", file.name)
+        lines = Lines(file.name)
+    return median(windows), sum(len(names) * weight for names, weight in lines.stacks) / lines.total
 
 
 def batches(samples, count):
