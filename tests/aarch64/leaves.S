@@ -1,4 +1,4 @@
-/* Callers of a leaf that waits in the kernel. Every frame is 48 bytes, and `after_X` is where the call X returns to. */
+/* Callers of a leaf that waits in the kernel. `after_X` is where the call X returns to. */
 .macro function name
     .type \name, %function
 \name:
@@ -6,14 +6,25 @@
 .endm
 
 /* GCC keeps the frame record at the bottom of a frame, and Clang above the locals. */
-.macro framed name, record=0
+.macro framed name, record=0, size=48
     function \name
-    sub sp, sp, #48
-    .cfi_def_cfa_offset 48
+    sub sp, sp, #\size
+    .cfi_def_cfa_offset \size
     stp x29, x30, [sp, #\record]
-    .cfi_offset x29, \record - 48
-    .cfi_offset x30, \record - 40
+    .cfi_offset x29, \record - \size
+    .cfi_offset x30, \record + 8 - \size
     add x29, sp, #\record
+.endm
+
+/* Clang's tables find every frame by fp. */
+.macro clang name, locals
+    function \name
+    stp x29, x30, [sp, #-16]!
+    mov x29, sp
+    .cfi_def_cfa x29, 16
+    .cfi_offset x29, -16
+    .cfi_offset x30, -8
+    sub sp, sp, \locals
 .endm
 
 .macro call name, instruction:vararg
@@ -40,6 +51,11 @@ after_\name:
     call handing_over, bl handing_over
     call dispatching, bl dispatching
     call pointer, blr x0
+    .irp name, mid, big, big_pointing, either, either_clang, either_growing, growing_pointing, outer, recursing, busy
+    call \name, bl \name
+    .endr
+    call huge, bl huge
+    call unrecorded, bl unrecorded
     end
 
     function leaf
@@ -92,3 +108,70 @@ waiting:
     b low
 1:  br x0
     .cfi_endproc
+
+/* From here on: callers of low, and functions whose one frame can lie over that of low and its callers. */
+    framed mid, 32
+    call low_in_mid, bl low
+    end
+
+    framed big, 80, 96
+    bl wrapper
+    end
+
+    framed big_pointing, 80, 96
+    blr x0
+    end
+
+    clang big_clang, #80
+    blr x0
+    end
+
+    clang growing, x0
+    bl wrapper
+    end
+
+    clang growing_pointing, x0
+    blr x0
+    end
+
+.macro either name, second
+    function \name
+    cbz x0, \second
+    b mid
+    .cfi_endproc
+.endm
+
+    either either, big
+    either either_clang, big_clang
+    either either_growing, growing
+
+    framed outer
+    call mid_in_outer, bl mid
+    call pointer_in_outer, blr x0
+    end
+
+    clang huge, #4064
+    bl wrapper
+    end
+
+    framed recursing
+    call low_in_recursing, bl low
+    call recursion, bl recursing
+    .rept 1000
+    nop
+    .endr
+    end
+
+    clang busy, #32
+    call low_in_busy, bl low
+    bl wrapper
+    blr x0
+    end
+
+    function unrecorded
+    sub sp, sp, #96
+    .cfi_def_cfa_offset 96
+    str x30, [sp, #64]
+    .cfi_offset x30, -32
+    bl wrapper
+    end
