@@ -35,7 +35,7 @@ static void describe_compiled(hs_resolver *hs, hs_blob *blob, const uint8_t *hea
 
 static bool describe_stub(hs_resolver *hs, hs_blob *blob, const uint8_t *header) {
     char name[128];
-    if (!hs_read_text(hs, hs_field(header, hs->layout.code.name), name, sizeof name))
+    if (!pu_memory_text(hs->memory, hs_field(header, hs->layout.code.name), name, sizeof name))
         return false;
     blob->name = pu_names_text(hs->names, name);
     blob->kind = hs_blob_kind_of(name);

@@ -16,7 +16,7 @@ void hs_gather_code(hs_resolver *hs, const uint64_t *addresses, size_t count) {
         window->address = addresses[i];
         PU_PUSH(hs->reads, {.address = addresses[i], .into = window->bytes, .size = window_size(addresses[i])});
     }
-    pu_memory_gather(hs->memory, hs->reads.items, hs->reads.count);
+    pu_memory_gather(pu_memory_ahead(hs->memory), hs->reads.items, hs->reads.count);
     for (size_t i = 0; i < hs->reads.count; i++)
         hs->windows.items[i].size = hs->reads.items[i].ok ? hs->reads.items[i].size : 0;
 }
@@ -44,9 +44,10 @@ const uint8_t *hs_code_at(hs_resolver *hs, uint64_t address, size_t *size) {
     if (!window) {
         window = &hs->window;
         hs->window.address = address;
-        hs->window.size = pu_memory_read_some(hs->memory, address, hs->window.bytes, window_size(address));
+        hs->window.size = pu_memory_peek(hs->memory, address, hs->window.bytes, window_size(address));
     }
     *size = window->size - (address - window->address);
+    pu_memory_want(hs->memory, address, PU_MIN(*size, PU_MAX_INSTRUCTION_BYTES));
     return *size ? window->bytes + (address - window->address) : NULL;
 }
 
@@ -63,10 +64,4 @@ uint64_t hs_after_call(hs_resolver *hs, const hs_blob *blob, hs_which_call which
             after = at + instruction.length;
     }
     return after;
-}
-
-bool hs_read_text(hs_resolver *hs, uint64_t address, char *text, size_t capacity) {
-    size_t size = pu_memory_read_some(hs->memory, address, text, capacity - 1);
-    text[size] = '\0';
-    return size > 0;
 }

@@ -261,7 +261,6 @@ const uint8_t *hs_code_at(hs_resolver *hs, uint64_t address, size_t *size);
 typedef enum { HS_FIRST_CALL, HS_LAST_CALL } hs_which_call;
 /* The return address of a small blob's first or last call, or 0. */
 uint64_t hs_after_call(hs_resolver *hs, const hs_blob *blob, hs_which_call which);
-bool hs_read_text(hs_resolver *hs, uint64_t address, char *text, size_t capacity);
 
 /* scopes.c */
 uint32_t hs_read_number(const hs_resolver *hs, pu_cursor *cursor);

@@ -59,7 +59,7 @@ static void map_codelet(hs_resolver *hs, size_t start, size_t end, uint8_t flags
 static bool describe_codelet(hs_resolver *hs, hs_routine *codelet) {
     const uint64_t base = hs->interpreter.start;
     char description[128];
-    if (!hs_read_text(hs, codelet->name_address, description, sizeof description) && codelet->name_address)
+    if (!pu_memory_text(hs->memory, codelet->name_address, description, sizeof description) && codelet->name_address)
         return false;
     codelet->name = pu_names_text(hs->names, *description ? description : "Interpreter");
     map_codelet(hs, codelet->start - base + hs->layout.interpreter.codelet_header_size, codelet->end - base,

@@ -9,12 +9,14 @@ static bool read_headers(hs_resolver *hs, hs_method *method, uint8_t *header) {
     const pu_hotspot_method_layout *layout = &hs->layout.methods;
     uint8_t near[BYTES_BEFORE + HS_MAX_HEADER_BYTES];
     size_t before = PU_MIN(BYTES_BEFORE, method->address % PAGE_BYTES);
-    if (!pu_memory_read(hs->memory, method->address - before, near, before + layout->const_method.offset + HS_WORD))
+    const size_t size = before + layout->const_method.offset + HS_WORD;
+    if (pu_memory_peek(hs->memory, method->address - before, near, size) != size)
         return false;
     method->const_method = hs_field(near + before, layout->const_method);
     uint64_t distance = method->address - method->const_method;
     if (distance > before || distance < layout->const_method_size)
         return pu_memory_read(hs->memory, method->const_method, header, layout->const_method_size);
+    pu_memory_want(hs->memory, method->const_method, layout->const_method_size);
     memcpy(header, near + before - distance, layout->const_method_size);
     return true;
 }

@@ -54,7 +54,7 @@ static bool read_symbols(hs_resolver *hs, symbol **symbols, size_t count) {
     pu_read reads[4];
     for (size_t i = 0; i < count; i++)
         reads[i] = (pu_read){symbols[i]->address, symbols[i]->bytes, layout->symbol_text + FIRST_READ_BYTES, false};
-    pu_memory_gather(hs->memory, reads, count);
+    pu_memory_gather(pu_memory_ahead(hs->memory), reads, count);
     for (size_t i = 0; i < count; i++) {
         symbol *at = symbols[i];
         if (!reads[i].ok && !pu_memory_read(hs->memory, at->address, at->bytes, layout->symbol_text))
@@ -63,6 +63,7 @@ static bool read_symbols(hs_resolver *hs, symbol **symbols, size_t count) {
         if ((!reads[i].ok || at->length > FIRST_READ_BYTES) &&
             !pu_memory_read(hs->memory, at->address, at->bytes, layout->symbol_text + at->length))
             return false;
+        pu_memory_want(hs->memory, at->address, layout->symbol_text + at->length);
     }
     return true;
 }

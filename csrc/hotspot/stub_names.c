@@ -79,7 +79,7 @@ pu_reason hs_stub_name(hs_resolver *hs, const hs_blob *blob, uint64_t pc, uint32
         read_new_routines(hs);
     hs_routine *routine = hs_routine_at(&hs->routines, pc);
     char text[128];
-    if (routine && !routine->name && hs_read_text(hs, routine->name_address, text, sizeof text))
+    if (routine && !routine->name && pu_memory_text(hs->memory, routine->name_address, text, sizeof text))
         routine->name = pu_names_text(hs->names, text);
     if (routine && routine->name)
         *name = routine->name;
