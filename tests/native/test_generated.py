@@ -96,8 +96,8 @@ def test_a_sample_is_not_named_after_code_that_came_later():
     pairs = Counter()
 
     def has_seen(name, times):
-        for names, weight in Lines.of(recorder.take()).stacks:
-            pairs.update({pair: weight for pair in pairwise(names) if pair[1].startswith("under_")})
+        for stack, weight in Lines.of(recorder.take()).stacks:
+            pairs.update({pair: weight for pair in pairwise(stack) if pair[1].startswith("under_")})
         return pairs[name, f"under_{name}"] >= times
 
     with Workload([program("rejit")]) as workload, Recorder(workload.pid, rate=1000) as recorder:
