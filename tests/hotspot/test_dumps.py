@@ -1,6 +1,5 @@
 """Dumps of live JVMs agree with what the JVM says of itself."""
 
-
 import pytest
 
 import pyunwind
