@@ -5,7 +5,7 @@
  * is needed. That also brings their misses together, so that resolvers can gather their reads. */
 #include "walk/walker.h"
 
-enum { MOST_LANES = 256, WORD = 8, MISSES_PER_MOVING_LANE = 1, FRAMES_AT_ONCE = 32 };
+enum { MOST_LANES = 256, WORD = 8, FRAMES_AT_ONCE = 32 };
 
 /* A walk at its sample's youngest frame, or at an ordinary one: a return address, sp, fp and no other register. */
 typedef struct {
@@ -227,7 +227,7 @@ static void walk_lanes(pu_walker *walker, const pu_sample *samples, size_t first
         report_stale(walker, &all);
         step_each(walker, samples, &all.unusual, &all.moving);
         /* A miss costs less the more of them there are, and so does a step. */
-        if (all.missing.count > MISSES_PER_MOVING_LANE * all.moving.count) {
+        if (all.missing.count > all.moving.count) {
             foresee(walker, &all.missing);
             step_each(walker, samples, &all.missing, &all.moving);
         }
