@@ -1,6 +1,7 @@
 /* What a kind of memory implements. Its own struct starts with this one. */
 #pragma once
 
+#include "base/vector.h"
 #include "include/memory.h"
 
 struct pu_memory {
@@ -24,7 +25,7 @@ static inline pu_memory *pu_memory_ahead(pu_memory *memory) {
 
 /* For the part of what was read ahead that has turned out to be needed. */
 static inline void pu_memory_want(pu_memory *memory, uint64_t address, size_t size) {
-    if (__builtin_expect(!!memory->want, 0))
+    if (PU_UNLIKELY(memory->want))
         memory->want(memory, address, size);
 }
 

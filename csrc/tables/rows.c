@@ -1,3 +1,4 @@
+#include "base/vector.h"
 #include "include/tables.h"
 #include "tables/numbering.h"
 
@@ -29,14 +30,14 @@ static inline const void *place_in(pu_integers column, size_t row) {
 
 /* A search loads a slot, then its group's first row, then that row's pair. In a large index each load misses the cache,
  * so each is begun ROWS_AHEAD rows before the next one needs it. */
-static inline __attribute__((always_inline)) void look_ahead(const numbering *index, const pair_key *key) {
-    __builtin_prefetch(numbering_home(index, hash_of(key, key->row + 3 * ROWS_AHEAD)));
+static inline void look_ahead(const numbering *index, const pair_key *key) {
+    pu_prefetch(numbering_home(index, hash_of(key, key->row + 3 * ROWS_AHEAD)));
     const numbering_slot *slot = numbering_home(index, hash_of(key, key->row + 2 * ROWS_AHEAD));
-    __builtin_prefetch(&key->first[slot->row_plus_one - (slot->row_plus_one > 0)]);
+    pu_prefetch(&key->first[slot->row_plus_one - (slot->row_plus_one > 0)]);
     slot = numbering_home(index, hash_of(key, key->row + ROWS_AHEAD));
     const size_t other = (size_t)key->first[slot->row_plus_one - (slot->row_plus_one > 0)];
-    __builtin_prefetch(place_in(key->left, other));
-    __builtin_prefetch(place_in(key->right, other));
+    pu_prefetch(place_in(key->left, other));
+    pu_prefetch(place_in(key->right, other));
 }
 
 int64_t pu_group_pairs(size_t count, pu_integers left, pu_integers right, int32_t *group, int32_t *first) {

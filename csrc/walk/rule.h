@@ -44,7 +44,7 @@ static inline uint64_t pu_key_address(uint64_t key) {
     return key & (PU_KEY_RETURN - 1);
 }
 
-/* Rules lie in the order they were made, so those of one stack are neighbours and none moves when the table grows. */
+/* Rules lie in the order they were made, so those of one stack are neighbours, and the hash table stays small. */
 typedef struct {
     /* The first has key 0, and stands for no rule. */
     PU_VECTOR(pu_rule) all;

@@ -35,7 +35,7 @@ def _offset_in(target: Target, function: int | None, pattern: re.Pattern[bytes])
 
 def describe_collector(target: Target, module: Module) -> dict[str, int] | None:
     """The fields of a `pu_v8_collector_layout`, if the two offsets lie as they do in every supported release."""
-    collect = module.lookup(MARK_COMPACT) if target.arch.name == "x86_64" else None
+    collect = module.lookup(MARK_COMPACT, others=ISOLATE_COUNTERS) if target.arch.name == "x86_64" else None
     count = _offset_in(target, collect, COUNTING)
     state = _offset_in(target, collect, ENTERING) or _offset_in(target, module.exported(SET_STATE), SETTING)
     if not state or count != state + STATE_TO_COUNT:
