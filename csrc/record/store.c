@@ -86,14 +86,10 @@ static node node_at(const pu_store *store, int32_t index) {
 }
 
 static int32_t add_node(pu_store *store, int32_t parent, uint32_t run) {
-    size_t count, all_frames;
-    const uint32_t *ids = pu_names_run_at(store->names, run, &count);
-    const pu_frame *frames = pu_names_frames(store->names, &all_frames);
     const node caller = node_at(store, parent);
-    bool has_approximate = caller.has_approximate;
-    for (size_t i = 0; i < count; i++)
-        has_approximate |= frames[ids[i]].approximate;
-    PU_PUSH(store->nodes, {parent, run, 0, caller.frame_count + (uint32_t)count, has_approximate});
+    const pu_run_summary own = pu_names_run_summary(store->names, run);
+    PU_PUSH(store->nodes,
+            {parent, run, 0, caller.frame_count + own.frame_count, caller.has_approximate | own.has_approximate});
     return (int32_t)store->nodes.count - 1;
 }
 

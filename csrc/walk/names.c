@@ -3,6 +3,7 @@
 
 struct pu_names {
     pu_interner strings, functions, frames, runs;
+    PU_VECTOR(pu_run_summary) summaries;
 };
 
 pu_names *pu_names_create(void) {
@@ -30,6 +31,7 @@ void pu_names_destroy(pu_names *names) {
     pu_interner_clear(&names->functions);
     pu_interner_clear(&names->frames);
     pu_interner_clear(&names->runs);
+    free(names->summaries.items);
     free(names);
 }
 
@@ -50,7 +52,18 @@ uint32_t pu_names_frame(pu_names *names, const pu_frame *frame) {
 }
 
 uint32_t pu_names_run(pu_names *names, const uint32_t *frames, size_t count) {
-    return pu_intern(&names->runs, frames, count * sizeof *frames);
+    const uint32_t run = pu_intern(&names->runs, frames, count * sizeof *frames);
+    if (run == names->summaries.count) {
+        pu_run_summary summary = {.frame_count = (uint32_t)count};
+        for (size_t i = 0; i < count; i++)
+            summary.has_approximate |= pu_names_frames(names, &(size_t){0})[frames[i]].approximate != 0;
+        PU_PUSH(names->summaries, summary);
+    }
+    return run;
+}
+
+pu_run_summary pu_names_run_summary(const pu_names *names, uint32_t run) {
+    return names->summaries.items[run];
 }
 
 uint32_t pu_names_single(pu_names *names, const pu_function *function, pu_kind kind) {

@@ -81,6 +81,13 @@ struct pu_resolver {
 uint32_t pu_site_create(pu_resolver *resolver, const char *how, uint64_t key0, uint64_t key1);
 uint32_t pu_site_create_named(pu_resolver *resolver, const char *how, uint32_t run);
 
+typedef struct {
+    uint32_t frame_count : 31, has_approximate : 1;
+} pu_run_summary;
+
+/* One load, where a look at the run's frames would wait for three. */
+pu_run_summary pu_names_run_summary(const pu_names *names, uint32_t run);
+
 /* The run of a single frame with no line. */
 uint32_t pu_names_single(pu_names *names, const pu_function *function, pu_kind kind);
 
