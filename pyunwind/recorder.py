@@ -99,7 +99,7 @@ class Recorder:
         self._totals = lib.pu_store_get_totals(self._store.pointer)
         self._start_time = time.time()
         self._end_ns = int(min(self._status.start_ns + (duration or math.inf) * 1e9, NEVER_NS))
-        self._stopping = self._holds_dead_names = False
+        self._stopping = False
         self._errands: list[Callable[[], None]] = []
         self._errands_lock = threading.Lock()
         self._finished = threading.Event()
@@ -133,7 +133,7 @@ class Recorder:
                 self._run_errands()
                 self._store.name_threads()
                 if lib.pu_recorder_holds_dead_code(self._recorder):
-                    self._renew(forgets_names=False)
+                    self._store.drop_dead_code(self._renew)
             lib.pu_recorder_finish(self._recorder)
             self._store.name_threads()
             if self._status.denied_stops and self._totals.incomplete:
@@ -146,18 +146,7 @@ class Recorder:
             self._run_errands()
 
     def _renew(self, forgets_names: bool) -> None:
-        """The names of dead code can only go once the samples that show it have been taken."""
-        if forgets_names:
-            self.programs.names.forget_runs()
         lib.pu_recorder_renew(self._recorder, forgets_names)
-        self._holds_dead_names = not forgets_names
-
-    def _forget_the_dead(self) -> None:
-        """Once their samples have been taken."""
-        if lib.pu_recorder_shed_threads(self._recorder):
-            self._store.forget_threads()
-        if self._holds_dead_names:
-            self._renew(forgets_names=True)
 
     def _run_errands(self) -> None:
         while self._errands:
@@ -203,7 +192,7 @@ class Recorder:
             self._store.name_threads()
             taken = Taken(self._store, self._status.end_ns - self._status.start_ns, self._status.lost)
             if not self._finished.is_set():
-                self._forget_the_dead()
+                self._store.forget_the_dead(lib.pu_recorder_shed_threads(self._recorder), self._renew)
             return taken
 
         return self._in_turn(hand_over).profile(self.event, self.command, self._start_time, self.rate)

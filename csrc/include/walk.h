@@ -10,8 +10,6 @@ typedef struct pu_resolver pu_resolver;
 typedef struct pu_copies pu_copies;
 
 enum { PU_MAX_DEPTH = 1048576 };
-/* A walk ends at its first request, so a cold one needs a round for each library that it passes through. */
-enum { PU_MAX_REQUEST_ROUNDS = 256 };
 
 /* Pieces of memory in a buffer that the caller provides: each is its address, its size and its bytes, padded to 8. */
 struct pu_copies {
@@ -84,7 +82,8 @@ void pu_walker_add_resolver(pu_walker *walker, pu_resolver *resolver);
 void pu_walker_drop_rules(pu_walker *walker);
 
 /* Walks, names and checks the samples. If the batch holds requests, serve them and call again with the same
- * samples; only then are the stacks final. With `may_ask` false they are final at once, some of them incomplete. */
+ * samples; only then are the stacks final. With `may_ask` false, or once it has asked too often, they are final at
+ * once, some of them incomplete. */
 pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t count, bool may_ask);
 
 /* The run of frames that a site stands for. */

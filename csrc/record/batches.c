@@ -179,14 +179,10 @@ static void store_all(pu_recorder *recorder, pu_process *process, const pu_batch
 static bool walk(pu_recorder *recorder, pu_process *process, pu_batch *batch) {
     pu_walker *walker = process->walker;
     const bool was_gone = pu_program_check_gone(recorder, process);
-    for (int round = 0;; round++) {
-        *batch = pu_walker_walk(walker, process->samples.items, process->samples.count, round < PU_MAX_REQUEST_ROUNDS);
-        if (!batch->request_count)
-            break;
+    while ((*batch = pu_walker_walk(walker, process->samples.items, process->samples.count, true)).request_count)
         pu_notify(recorder, process,
                   (pu_notice){
                       .kind = PU_NOTICE_REQUESTS, .requests = batch->requests, .request_count = batch->request_count});
-    }
     return was_gone || !pu_program_check_gone(recorder, process) || !pu_program_was_replaced(recorder, process);
 }
 

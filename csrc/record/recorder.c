@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "capture/threads.h"
+#include "walk/walker.h"
 
 /* Batches are cheaper the larger they are, but code may die and a process may exit while a sample waits. */
 static const uint64_t SHORTEST_WAIT_NS = 2 * PU_MS, LONGEST_WAIT_NS = 250 * PU_MS;
@@ -86,12 +87,19 @@ static bool is_code_dying(pu_recorder *recorder) {
     return false;
 }
 
+static bool can_see_code_dying(const pu_recorder *recorder) {
+    PU_EACH (process, recorder->processes)
+        if ((*process)->walker && (*process)->walker->epochs.count > PU_FIRST_COUNTED_EPOCH)
+            return true;
+    return false;
+}
+
 static void sleep_until(pu_recorder *recorder, uint64_t until_ns) {
-    const uint64_t now_ns = pu_now_ns();
+    const uint64_t now_ns = pu_now_ns(), nap_ns = can_see_code_dying(recorder) ? NAP_NS : LONGEST_WAIT_NS;
     until_ns = PU_MIN(until_ns, now_ns + longest_sleep_ns(recorder, now_ns));
     if (pu_needs_ticks(recorder))
         until_ns = PU_MIN(until_ns, recorder->next_tick_ns);
-    for (uint64_t nap_end_ns = now_ns + NAP_NS; nap(recorder, PU_MIN(nap_end_ns, until_ns)); nap_end_ns += NAP_NS)
+    for (uint64_t nap_end_ns = now_ns + nap_ns; nap(recorder, PU_MIN(nap_end_ns, until_ns)); nap_end_ns += nap_ns)
         if (nap_end_ns >= until_ns || is_code_dying(recorder))
             return;
 }

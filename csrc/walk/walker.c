@@ -5,6 +5,8 @@
 
 /* Each round retires what it found dead, so another is only needed if code dies while the batch is walked. */
 enum { MAX_ROUNDS = 8 };
+/* A walk ends at its first request, so a cold one asks once for each library that it passes through. */
+enum { MOST_CALLS_THAT_ASK = 256 };
 static const uint64_t USUAL_PATIENCE_NS = 10 * PU_MS, HASTE_PER_CUT_NS = 100 * PU_MS, MOST_HASTE_NS = 2000 * PU_MS;
 
 pu_walker *pu_walker_create(pu_arch_id arch, pu_memory *memory, uint64_t code_mask, pu_names *names) {
@@ -223,5 +225,7 @@ pu_batch pu_walker_walk(pu_walker *walker, const pu_sample *samples, size_t coun
     hurry_if_cuts_recur(walker);
     walker->totals.name_ns += name_ns;
     walker->totals.walk_ns += pu_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start - name_ns;
-    return (pu_batch){walker->stacks.items, walker->requests.items, may_ask ? walker->requests.count : 0};
+    const bool asks = may_ask && walker->requests.count && walker->calls_that_asked < MOST_CALLS_THAT_ASK;
+    walker->calls_that_asked = asks ? walker->calls_that_asked + 1 : 0;
+    return (pu_batch){walker->stacks.items, walker->requests.items, asks ? walker->requests.count : 0};
 }

@@ -31,6 +31,8 @@ struct pu_walker {
     PU_VECTOR(pu_entries) entries;
     PU_VECTOR(pu_stack) stacks;
     PU_VECTOR(pu_request) requests;
+    /* Since the last final batch. */
+    uint32_t calls_that_asked;
 
     bool has_pseudo_frames, copies_for_cold_walk;
     pu_pseudo_stack pseudo;

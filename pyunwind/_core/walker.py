@@ -45,12 +45,9 @@ class Walker:
 
     def walk_batch(self, samples: Any, count: int) -> Any:
         """The final `pu_batch` for an array of `pu_sample`."""
-        for _ in range(lib.PU_MAX_REQUEST_ROUNDS):
-            batch = lib.pu_walker_walk(self.pointer, samples, count, True)
-            if not batch.request_count:
-                return batch
+        while (batch := lib.pu_walker_walk(self.pointer, samples, count, True)).request_count:
             self.serve(batch.requests[0 : batch.request_count])
-        return lib.pu_walker_walk(self.pointer, samples, count, False)
+        return batch
 
     def walk(self, samples: Any, count: int) -> list[Stack]:
         batch = self.walk_batch(samples, count)

@@ -46,7 +46,7 @@ class AllocationRecorder:
         """Of the last program of each process that has been released."""
         self._next_naming = 0.0
         self._past_costs: Counter[str] = Counter()
-        self._stopping = self._holds_dead_names = False
+        self._stopping = False
         self._error: BaseException | None = None
         self._lock = threading.Lock()
         """Held by whoever uses the walkers or the store."""
@@ -97,7 +97,7 @@ class AllocationRecorder:
         if time.monotonic() >= self._next_naming:
             self._store.name_threads()
             if any(lib.pu_walker_holds_dead_code(each.unwinder.walker.pointer) for each in self._processes.values()):
-                self._renew(forgets_names=False)
+                self._store.drop_dead_code(self._renew)
             self._next_naming = time.monotonic() + self._store.naming_pause
         self._end_ns = time.monotonic_ns()
         return most > BUSY_BATCH
@@ -116,9 +116,7 @@ class AllocationRecorder:
             process.close()
 
     def _renew(self, forgets_names: bool) -> None:
-        """As csrc/record/renewal.c does for a `Recorder`."""
         if forgets_names:
-            self._store.names.forget_runs()
             lib.pu_names_destroy(lib.pu_names_move_out(self._store.names.pointer))
         for pid, process in list(self._processes.items()):
             try:
@@ -127,20 +125,17 @@ class AllocationRecorder:
                 # Its old walker may refer to names that are gone.
                 self._coverages.add(self._release(pid, batches=0))
                 _warn_not_recorded(pid, error)
-        self._holds_dead_names = not forgets_names
 
-    def _forget_the_dead(self) -> None:
-        """Once their samples have been taken."""
+    def _shed_threads(self) -> bool:
         living = 0
         for process in self._processes.values():
             with suppress(*ENDING):
                 living += len(process.unwinder.target.thread_ids())
-        if lib.pu_shed_threads(self._store.pointer, living):
-            self._store.forget_threads()
-            for process in self._processes.values():
-                process.forget_threads()
-        if self._holds_dead_names:
-            self._renew(forgets_names=True)
+        if not lib.pu_shed_threads(self._store.pointer, living):
+            return False
+        for process in self._processes.values():
+            process.forget_threads()
+        return True
 
     def _thread_names(self, pid: int) -> dict[int, str]:
         return self._processes[pid].unwinder.thread_names() if pid in self._processes else {}
@@ -176,7 +171,7 @@ class AllocationRecorder:
         with self._lock:
             self._store.name_threads()
             taken = Taken(self._store, self._end_ns - self._start_ns, self._totals.lost)
-            self._forget_the_dead()
+            self._store.forget_the_dead(self._shed_threads(), self._renew)
         return taken.profile("alloc", self.command, self._start_time)
 
     def counts(self) -> dict[str, int]:

@@ -11,6 +11,9 @@ NAMING_SECONDS = 0.25
 NAMING_COST_DIVISOR = 500
 """Asking runtimes for the names of new threads takes at most one part in this many of a CPU."""
 
+Renew = Callable[[bool], None]
+"""Gives every process a new walker, after emptying the C table of names if its argument is true."""
+
 
 class Store:
     def __init__(self, names: Names, thread_names: Callable[[int], dict[int, str]]) -> None:
@@ -23,6 +26,7 @@ class Store:
         self._thread_names: dict[int, str] = {}
         self._nameless: list[int] = []
         self._seen_threads = self._taken_ns = self._taken_lost = 0
+        self._holds_dead_names = False
 
     def _threads(self) -> Any:
         count = ffi.new("size_t *")
@@ -40,9 +44,19 @@ class Store:
         self._seen_threads, self._nameless = len(threads), [index for index in new if index not in self._thread_names]
         self.naming_pause = max(NAMING_SECONDS, (time.thread_time() - before) * NAMING_COST_DIVISOR)
 
-    def forget_threads(self) -> None:
-        """For when the C table has been emptied."""
-        self._thread_names, self._nameless, self._seen_threads = {}, [], 0
+    def drop_dead_code(self, renew: Renew) -> None:
+        """Its names stay until the samples that show it have been taken."""
+        renew(False)
+        self._holds_dead_names = True
+
+    def forget_the_dead(self, has_shed_threads: bool, renew: Renew) -> None:
+        """For when the samples have just been taken, and the C table of threads may have been emptied."""
+        if has_shed_threads:
+            self._thread_names, self._nameless, self._seen_threads = {}, [], 0
+        if self._holds_dead_names:
+            self.names.forget_runs()
+            renew(True)
+            self._holds_dead_names = False
 
     def thread(self, index: int) -> tuple[int, int, str]:
         """Its pid, tid and name."""
