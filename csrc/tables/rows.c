@@ -58,12 +58,17 @@ int64_t pu_group_pairs(size_t count, pu_integers left, pu_integers right, int32_
 }
 
 void pu_add_by_group(size_t count, const int32_t *group, const double *weight, double *sums) {
-    for (size_t row = 0; row < count; row++)
+    for (size_t row = 0; row < count; row++) {
+        pu_prefetch(&sums[group[PU_MIN(row + 4 * ROWS_AHEAD, count - 1)]]);
         sums[group[row]] += weight[row];
+    }
 }
 
 void pu_match_frees(size_t count, const int32_t *block, const double *weight, int32_t *live, int32_t *partner) {
     for (size_t row = 0; row < count; row++) {
+        pu_prefetch(&live[block[PU_MIN(row + 2 * ROWS_AHEAD, count - 1)]]);
+        const int32_t likely_partner = live[block[PU_MIN(row + ROWS_AHEAD, count - 1)]];
+        pu_prefetch(&partner[PU_MAX(likely_partner, 0)]);
         bool is_free = weight[row] < 0;
         partner[row] = is_free ? live[block[row]] : -1;
         if (partner[row] >= 0)

@@ -1,11 +1,25 @@
+#include "base/vector.h"
 #include "include/tables.h"
 #include "tables/numbering.h"
+
+enum { ROWS_AHEAD = 32 };
+
+/* A row that starts a branch loads where its parent went, and then a slot. In a large tree both miss the cache. */
+static inline void look_ahead(const tree_builder *tree, const int32_t *parent, const int32_t *label,
+                              const int32_t *moved, size_t row) {
+    pu_prefetch(&moved[PU_MAX(parent[row + 2 * ROWS_AHEAD], 0)]);
+    const size_t soon = row + ROWS_AHEAD, above = (size_t)parent[soon];
+    if (above < row && tree->index.slots)
+        pu_prefetch(numbering_home(&tree->index, numbering_mix(moved[above], label[soon])));
+}
 
 int64_t pu_tree_merge(size_t count, const int32_t *parent, const int32_t *label, int32_t *new_parent,
                       int32_t *new_label, int32_t *moved) {
     tree_builder tree = {.parent = new_parent, .label = new_label};
     size_t row = 0;
     for (; row < count; row++) {
+        if (row + 2 * ROWS_AHEAD < count)
+            look_ahead(&tree, parent, label, moved, row);
         moved[row] = parent[row] < 0 ? -1 : moved[parent[row]];
         if (label[row] >= 0 && (moved[row] = tree_child(&tree, moved[row], label[row])) < 0)
             break;

@@ -1,7 +1,6 @@
 """A flame graph as one HTML file that needs no network. The page itself is in page/."""
 
 import base64
-import hashlib
 import html
 import os
 from collections.abc import Iterator
@@ -48,6 +47,9 @@ def tree_data(calls: Calls, sampled: Column, categories: Strings) -> tuple[dict[
 
 
 def page(title: str, data: dict[str, Any]) -> Iterator[bytes]:
+    # OpenSSL takes 3 MB, which would otherwise add to the peak while the tree is built.
+    import hashlib
+
     script = "".join((PAGE / name).read_text(encoding="utf-8") for name in SCRIPTS)
     head, tail = (PAGE / "page.html").read_text(encoding="utf-8").split("{data}")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

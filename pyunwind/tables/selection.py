@@ -88,19 +88,21 @@ class Selection:
         """Drop the samples of every stack outside the mask."""
         return replace(self, stack_map=np.where(lookup(stacks, self.stack_map, False), self.stack_map, -1))
 
-    def rows(self) -> Rows:
-        return self._rows_in(self.window)
-
-    def _rows_in(self, part: slice) -> Rows:
+    def _chosen_in(self, part: slice) -> tuple[Samples, Column]:
+        """The raw samples with positive weights, and a mask of those that count unless their stack was dropped."""
         samples = self.recording.samples.take(part)
-        stack = self.stack_map[samples.stack]
-        counts = (stack >= 0) & self.shown_threads[samples.thread]
-        weight = samples.weight
-        if self.is_allocations:
-            counts &= summaries.choose(self.summary, weight, self.recording.partners[part], self.window)
-            weight = np.abs(weight)
-        index = np.arange(part.start, part.stop, dtype=np.int32)
-        rows = Rows(index, samples.time_ns, samples.thread, stack, self.recording.stack_category[samples.stack], weight)
+        is_chosen = self.shown_threads[samples.thread]
+        if not self.is_allocations:
+            return samples, is_chosen
+        is_chosen &= summaries.choose(self.summary, samples.weight, self.recording.partners[part], self.window)
+        return replace(samples, weight=np.abs(samples.weight)), is_chosen
+
+    def rows(self) -> Rows:
+        samples, is_chosen = self._chosen_in(self.window)
+        stack, category = self.stack_map[samples.stack], self.recording.stack_category[samples.stack]
+        index = np.arange(self.window.start, self.window.stop, dtype=np.int32)
+        rows = Rows(index, samples.time_ns, samples.thread, stack, category, samples.weight)
+        counts = is_chosen & (stack >= 0)
         return rows if counts.all() else rows.take(counts)
 
     def compacted(self) -> tuple[Calls, Rows]:
@@ -109,17 +111,27 @@ class Selection:
         calls, stack = self.calls.pruned(rows.stack)
         return calls, replace(rows, stack=stack)
 
-    def weights_by(self, key: str, count: int) -> Column:
-        """The weight of the rows for each of the `count` values of their column `key`."""
-        weights = np.zeros(count)
+    def _weights_by(self, column: str, count: int) -> Column:
+        """The weight of the rows for each of the `count` values of a raw column."""
+        weights, is_kept = np.zeros(count), self.stack_map >= 0
         for start in range(self.window.start, self.window.stop, ROWS_AT_ONCE):
-            rows = self._rows_in(slice(start, min(start + ROWS_AT_ONCE, self.window.stop)))
-            columns = pointer(getattr(rows, key)), pointer(rows.weight, "float64"), pointer(weights, "float64")
-            lib.pu_add_by_group(len(rows), *columns)
+            samples, is_chosen = self._chosen_in(slice(start, min(start + ROWS_AT_ONCE, self.window.stop)))
+            weight = pointer(samples.weight * (is_chosen & is_kept.take(samples.stack)), "float64")
+            lib.pu_add_by_group(len(samples), pointer(getattr(samples, column)), weight, pointer(weights, "float64"))
         return weights
 
+    def _weights_by_stack(self, group_of_raw_stack: Column, count: int) -> Column:
+        """Looking up each sample's group would wait for memory, once the stacks outgrow the processor's cache."""
+        return sums(group_of_raw_stack + 1, self._weights_by("stack", len(self.stack_map)), count + 1)[1:]
+
     def stack_weights(self) -> Column:
-        return self.weights_by("stack", len(self.calls.stacks))
+        return self._weights_by_stack(self.stack_map, len(self.calls.stacks))
+
+    def category_weights(self) -> Column:
+        return self._weights_by_stack(self.recording.stack_category, len(self.recording.categories))
+
+    def thread_weights(self) -> Column:
+        return self._weights_by("thread", len(self.recording.threads))
 
     def describe_weight(self) -> str:
         """What a weight measures, such as "cpu samples" or "bytes retained"."""

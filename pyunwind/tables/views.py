@@ -75,8 +75,8 @@ def call_tree(selection: Selection, min_share: float) -> list[FunctionWeight]:
     return weight_rows(calls, tree.label[order], own[order], total[order], depth=trees.depths(tree.parent)[order] - 1)
 
 
-def heaviest_first(keys: Sequence[Key], selection: Selection, column: str) -> dict[Key, float]:
-    weights = plain(selection.weights_by(column, len(keys)))
+def heaviest_first(keys: Sequence[Key], weights: Column) -> dict[Key, float]:
+    weights = plain(weights)
     totals: dict[Key, float] = {}
     for index in np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]:
         totals[keys[index]] = totals.get(keys[index], 0) + weights[index].item()
@@ -84,8 +84,8 @@ def heaviest_first(keys: Sequence[Key], selection: Selection, column: str) -> di
 
 
 def by_category(selection: Selection) -> dict[str, float]:
-    return heaviest_first(selection.recording.categories, selection, "category")
+    return heaviest_first(selection.recording.categories, selection.category_weights())
 
 
 def by_thread(selection: Selection) -> dict[Thread, float]:
-    return heaviest_first(selection.recording.threads, selection, "thread")
+    return heaviest_first(selection.recording.threads, selection.thread_weights())
