@@ -26,4 +26,5 @@ options = parser.parse_args()
 print_rows(rows(options))
 growth.report(options.rounds)
 # Its children would inherit the peak memory of this process.
-subprocess.run([sys.executable, "-m", "benchmarks.profiles", "--only", "scale"], check=True)
+profiles = [sys.executable, "-m", "benchmarks.profiles", "--only", "scale", "--rounds", str(options.rounds)]
+subprocess.run(profiles, check=True)

@@ -16,6 +16,7 @@ import tempfile
 import time
 from collections import defaultdict
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
@@ -160,39 +161,55 @@ def longest_pause(options):
     yield Row("Longest pause in as long a time with no dump", "ms", nothing)
 
 
-def children_cpu_seconds(profiler, seconds, afterwards=()):
+def children_cpu_seconds(action, *arguments):
     def used():
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     before = used()
-    with profiler:
-        time.sleep(seconds)
-    if afterwards:
-        call(*afterwards)
+    action(*arguments)
     return used() - before
+
+
+def recording_cpu_seconds(profiler, seconds):
+    def record():
+        with profiler:
+            time.sleep(seconds)
+
+    return children_cpu_seconds(record)
+
+
+def samply_may_record():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 1
 
 
 def native_cpu_for(seconds, rounds, samply_path):
     found = defaultdict(list)
     program = compile_c(workloads.PROGRAMS / "busy.cpp", "-fomit-frame-pointer", compiler="g++")
     with Workload([program]) as target, tempfile.TemporaryDirectory() as folder:
-        flags = ["record", "-p", target.pid, "-r", RATE, "-o", f"{folder}/out.json.gz"]
+        output, data = f"{folder}/out.json.gz", f"{folder}/perf.data"
+        flags = ["record", "-p", target.pid, "-r", RATE, "-o", output]
+        readers = {
+            "`perf script`": ["perf", "script", "-i", data],
+            "`perf script --no-inline`": ["perf", "script", "--no-inline", "-i", data],
+            **({"`samply import`": [samply_path, "import", data, "--save-only", "-o", output]} if samply_path else {}),
+        }
         for _ in range(rounds):
-            found["ours"].append(children_cpu_seconds(until_interrupted(*pyunwind_command(*flags)), seconds))
-            if samply_path:
+            found["ours"].append(recording_cpu_seconds(until_interrupted(*pyunwind_command(*flags)), seconds))
+            if samply_path and samply_may_record():
                 samply = until_interrupted(samply_path, *flags, "--save-only", "--unstable-presymbolicate")
-                found["samply"].append(children_cpu_seconds(samply, seconds))
-            perf = perf_record(target.pid, f"{folder}/perf.data", "--call-graph", "dwarf")
-            script = ["perf", "script", "--no-inline", "-i", f"{folder}/perf.data"]
-            found["perf"].append(children_cpu_seconds(perf, seconds, script))
-    for peer in sorted(found.keys() - {"ours"}):
-        yield Row(f"CPU to record {seconds:g} s of C++ at 1 kHz and write it", "s", found["ours"], peer, found[peer])
+                found["`samply record`"].append(recording_cpu_seconds(samply, seconds))
+            recorded = recording_cpu_seconds(perf_record(target.pid, data, "--call-graph", "dwarf"), seconds)
+            for name, command in readers.items():
+                found[f"`perf record`, {name}"].append(recorded + children_cpu_seconds(call, *command))
+    ours = found.pop("ours")
+    for peer, theirs in found.items():
+        yield Row(f"CPU to record {seconds:g} s of C++ at 1 kHz and write it", "s", ours, peer, theirs)
 
 
 def native_cpu(options):
     """A short recording shows the fixed cost, and a long one that of each sample."""
-    yield from native_cpu_for(options.seconds / 2, options.rounds, options.samply)
-    yield from native_cpu_for(LONG_RECORDING_SECONDS, 1, options.samply)
+    for seconds in (options.seconds / 2, LONG_RECORDING_SECONDS):
+        yield from native_cpu_for(seconds, options.rounds, options.samply)
 
 
 # The kernel's own figure for a child includes its parent's size at the fork.
@@ -217,7 +234,7 @@ MEASURES = {function.__name__: function for function in (added_time, own_cpu, lo
 
 def add_arguments(parser):
     """Beside those of `walks`."""
-    parser.add_argument("--samply", help="the samply program, which asks for kernel.perf_event_paranoid of 1 or less")
+    parser.add_argument("--samply", help="the samply program; it only records with kernel.perf_event_paranoid below 2")
 
 
 def measure(options, names=MEASURES):

@@ -102,18 +102,21 @@ def run(command):
         return output.read(), wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
-def scale(sample_counts, folder):
-    columns, saved = {}, f"{folder}/profile.json.gz"
+def measure_size(count, folder):
+    saved = f"{folder}/profile.json.gz"
+    output, _, _, megabytes = run([*ITSELF, "--steps", str(count), folder])
+    _, _, report, report_megabytes = run([sys.executable, "-m", "pyunwind", "report", saved])
+    _, _, diff, _ = run([sys.executable, "-m", "pyunwind", "diff", saved, saved])
+    seconds = {**json.loads(output), "pyunwind report": report, "pyunwind diff": diff}
+    peaks = {"Peak MB, all steps": megabytes, "Peak MB, `report`": report_megabytes}
+    return {f"`{name}`": 1000 * value for name, value in seconds.items()} | peaks
+
+
+def scale(sample_counts, rounds, folder):
+    columns = {}
     for count in sample_counts:
-        output, _, _, megabytes = run([*ITSELF, "--steps", str(count), folder])
-        _, _, report, report_megabytes = run([sys.executable, "-m", "pyunwind", "report", saved])
-        _, _, diff, _ = run([sys.executable, "-m", "pyunwind", "diff", saved, saved])
-        seconds = {**json.loads(output), "pyunwind report": report, "pyunwind diff": diff}
-        column = {f"`{name}`": [1000 * value] for name, value in seconds.items()}
-        columns[f"{count:,} samples"] = column | {
-            "Peak MB, all steps": [megabytes],
-            "Peak MB, `report`": [report_megabytes],
-        }
+        found = [measure_size(count, folder) for _ in range(rounds)]
+        columns[f"{count:,} samples"] = {name: [each[name] for each in found] for name in found[0]}
     print_columns("ms of CPU", columns)
 
 
@@ -178,7 +181,7 @@ def main():
         return write_collapsed(arguments.write_collapsed)
     with tempfile.TemporaryDirectory() as folder:
         if arguments.only in (None, "scale"):
-            scale(arguments.samples or [100_000, 1_000_000, 10_000_000], folder)
+            scale(arguments.samples or [100_000, 1_000_000, 10_000_000], arguments.rounds, folder)
         if arguments.only in (None, "convert"):
             run([*ITSELF, "--write-collapsed", folder])
             generated = sorted(map(str, Path(folder).glob("generated-*")), key=os.path.getsize)

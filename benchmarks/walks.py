@@ -3,7 +3,8 @@
 python -m benchmarks.walks [--asprof PATH] [--jdk 17] [--seconds 20] [--rounds 3] [WORKLOAD ...]
 
 Each round starts the program afresh for each profiler, lets it warm up, and samples all its threads at 1 kHz with
-empty caches. Our time is CPU time. async-profiler's is wall time, so it is the median over half-second windows.
+empty caches, for four times the seconds. The first quarter is also given alone, since most code is first met there.
+Our time is CPU time, as a mean. async-profiler's is wall time, so it is the median over half-second windows.
 """
 
 import argparse
@@ -29,19 +30,20 @@ from tests.support.collapsed import Lines
 RATE = 1000
 WARM_UP_SECONDS = 5
 WINDOW_SECONDS = 0.5
+WHOLE_PER_START = 4
 REPLAYED_SAMPLES = 10_000
 KEPT_SAMPLES = 12_000
 BATCH = 128
 
 
 def peer_walk_ns(asprof, pid, seconds):
-    """Nanoseconds for one walk, and the mean number of frames."""
+    """Nanoseconds for one walk at the start and over the whole run, and the mean number of frames."""
 
     def call(*words):
         return subprocess.run([asprof, *words, str(pid)], capture_output=True, text=True, check=True).stdout
 
     call("start", "-e", "cpu", "-i", f"{10**9 // RATE}", "-F", "stats")
-    windows, last, end = [], (0, 0), time.monotonic() + seconds
+    windows, last, end = [], (0, 0), time.monotonic() + WHOLE_PER_START * seconds
     while time.monotonic() < end:
         time.sleep(WINDOW_SECONDS)
         metrics = dict(re.findall(r"(\w+) (\d+)", call("metrics")))
@@ -52,7 +54,8 @@ def peer_walk_ns(asprof, pid, seconds):
     with tempfile.NamedTemporaryFile() as file:
         call("stop", "-o", "collapsed", "-f", file.name)
         lines = Lines(file.name)
-    return median(windows), sum(len(names) * weight for names, weight in lines.stacks) / lines.total
+    depth = sum(len(names) * weight for names, weight in lines.stacks) / lines.total
+    return median(windows[: len(windows) // WHOLE_PER_START or 1]), median(windows), depth
 
 
 def batches(samples, count):
@@ -124,7 +127,9 @@ def replay(pid, recorder):
 
 
 def ours(pid, seconds):
-    with Recorder(pid, seconds, RATE) as recorder:
+    with Recorder(pid, WHOLE_PER_START * seconds, RATE) as recorder:
+        recorder.wait(seconds)
+        start = recorder.stats()
         recorder.wait()
         stats = recorder.stats()
     with Recorder(pid, rate=RATE, samples_to_keep=KEPT_SAMPLES) as recorder:
@@ -133,6 +138,7 @@ def ours(pid, seconds):
                 recorder.stop()
         replayed = replay(pid, recorder)
     return {
+        "start": start["walk_ns"] / start["walks"] / 1000,
         "walk": stats["walk_ns"] / stats["walks"] / 1000,
         "naming": stats["name_ns"] / stats["walks"] / 1000,
         "incomplete": 100 * stats["incomplete"] / stats["samples"],
@@ -150,12 +156,15 @@ def measure_workload(name, options):
         if options.asprof:
             with workloads.start(name, options.jdk) as workload:
                 time.sleep(WARM_UP_SECONDS)
-                walk_ns, depth = peer_walk_ns(options.asprof, workload.pid, options.seconds)
+                start_ns, walk_ns, depth = peer_walk_ns(options.asprof, workload.pid, options.seconds)
+            found["peer start"].append(start_ns / 1000)
             found["peer walk"].append(walk_ns / 1000)
             found["peer frame"].append(walk_ns / depth)
     replay_of = f"Replay of {min(found['replayed']):,} samples, {name}"
+    start_of, whole_of = f"{name}, first {options.seconds:g} s", f"{name}, {WHOLE_PER_START * options.seconds:g} s"
     return [
-        Row(f"Live walk, {name}", "µs a sample", found["walk"], "async-profiler", found["peer walk"]),
+        Row(f"Live walk, {start_of}", "µs a sample", found["start"], "async-profiler", found["peer start"]),
+        Row(f"Live walk, {whole_of}", "µs a sample", found["walk"], "async-profiler", found["peer walk"]),
         Row(f"Naming, {name}", "µs a sample", found["naming"]),
         Row(f"Incomplete, {name}", "%", found["incomplete"]),
         Row(f"{replay_of}, warm", "ns a frame", found["warm"], "async-profiler", found["peer frame"]),
