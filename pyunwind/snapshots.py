@@ -12,9 +12,9 @@ from pyunwind.runtimes import Unwinder
 from pyunwind.target.base import FrozenTarget, Target
 from pyunwind.target.live import LiveTarget
 from pyunwind.target.snapshot import container
-from pyunwind.target.snapshot.contents import Moment, Run, SavedThread, Snapshot
+from pyunwind.target.snapshot.contents import Moment, SavedThread, Snapshot
 from pyunwind.target.snapshot.encoding import Encoder
-from pyunwind.target.snapshot.journal import JournalTarget, journalled
+from pyunwind.target.snapshot.journal import JournalTarget
 from pyunwind.target.snapshot.replay import SnapshotTarget
 from pyunwind.threads import capture_threads, describe_threads
 
@@ -89,10 +89,7 @@ class SnapshotWriter:
         return {thread.sample.tid: thread.expected for thread in threads}
 
     def snapshot(self) -> Snapshot:
-        files = {
-            key: [Run(address, data) for address, data, _ in journalled(file) if data]
-            for key, file in self._journal.files.items()
-        }
+        files = self._journal.saved_files()
         return Snapshot(self._source.pid, self._source.arch.name, self._source.code_mask, files, self._moments)
 
     def save(self, path: str | os.PathLike[str], effort: int = SMALLEST) -> None:

@@ -6,12 +6,15 @@ enum { MAX_BYTES_OBJECT = 64 << 20, PIECE_BYTES = 4096 };
 
 pu_reason pu_py_find_string(const pu_cpython_layout *layout, const pu_sample *sample, uint64_t address,
                             pu_py_buffer *buffer) {
-    enum { WIDTH = 7, COMPACT = 8, ASCII = 16 };
+    enum { WIDTH = 7, COMPACT = 8, ASCII = 16, STATE_BITS = 5 };
     uint8_t fields[PU_PY_STRUCT_BYTES];
-    pu_reason reason = pu_sample_read(sample, address, fields, PU_MAX(layout->string_length, layout->string_state) + 8);
+    /* The rest of the state's word is stale. If that is text from the environment, a snapshot zeroes the whole word. */
+    const uint32_t state_bytes = (layout->string_kind_shift + STATE_BITS + 7) / 8;
+    pu_reason reason =
+        pu_sample_read(sample, address, fields, PU_MAX(layout->string_length + 8, layout->string_state + state_bytes));
     if (reason != PU_OK)
         return reason;
-    uint32_t state = (uint32_t)pu_py_int(fields, layout->string_state) >> layout->string_kind_shift;
+    uint32_t state = (uint32_t)pu_load(fields + layout->string_state, state_bytes) >> layout->string_kind_shift;
     uint8_t width = state & WIDTH;
     if (width != 1 && width != 2 && width != 4)
         return PU_BAD_FRAME;

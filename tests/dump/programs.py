@@ -58,7 +58,14 @@ def check_states(stacks, parked=3):
         assert sum(function in stack for stack in names) == 1
 
 
-def check_has_no_secret(path):
+def pieces_in(path, secret):
+    """The runs of 16 of its characters that a snapshot holds, in any encoding that a runtime uses."""
     contents = lzma.decompress(path.read_bytes()[HEADER.size :])
     assert b"libc" in contents
-    assert not [text for text in (SECRET.encode(), SECRET.encode("utf-16-le"), b"PATH=/") if text in contents]
+    pieces = [secret[at : at + 16] for at in range(max(len(secret) - 15, 1))]
+    codecs = ("utf-8", "latin-1", "utf-16-le", "utf-32-le")
+    return [piece for piece in pieces if any(piece.encode(codec, "replace") in contents for codec in codecs)]
+
+
+def check_has_no_secret(path):
+    assert not pieces_in(path, SECRET) and not pieces_in(path, "PATH=/")

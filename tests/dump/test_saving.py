@@ -19,7 +19,7 @@ from tests.dump.programs import (
     start_states,
 )
 from tests.support.build import compile_c
-from tests.support.workloads import Workload, run_pyunwind, wait_until
+from tests.support.workloads import Workload, main_thread, run_pyunwind, wait_until
 
 
 def test_a_snapshot_replays_once_its_process_and_program_are_gone(tmp_path):
@@ -33,7 +33,7 @@ def test_a_snapshot_replays_once_its_process_and_program_are_gone(tmp_path):
     check_has_no_secret(path)
     with pyunwind.load(path) as process:
         check_chain([thread.replayed for thread in process.threads()])
-        main = process.threads()[0]
+        main = main_thread(process)
         top = main.stack().frames[0]
         assert process.unwind(main.tid, {"rip": top.pc, "rsp": top.sp, "pc": top.pc, "sp": top.sp}) == main.stack()
         with pytest.raises(UsageError, match="live process"):
@@ -93,4 +93,6 @@ def test_values_that_start_alike_are_zeroed_up_to_the_last_byte_of_a_copy(encodi
     with Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env=environment) as workload:
         redactor = Redactor(LiveTarget(workload.pid))
     for copy in (value.encode(encoding) for value in values):
-        assert redactor.redact(0, copy + b"token-kept" + copy) == bytes(len(copy)) + b"token-kept" + bytes(len(copy))
+        assert redactor.redact_copy(copy + b"token-kept" + copy, []) == bytes(len(copy)) + b"token-kept" + bytes(
+            len(copy)
+        )

@@ -61,7 +61,7 @@ def test_a_secret_among_a_jvms_performance_counters_is_zeroed(tmp_path):
 def test_a_read_that_touches_a_secret_spares_only_its_own_bytes(idle):
     data = b"<" + SECRET.encode() + b">"
     asked = b"\1\1".ljust(len(data), b"\0")
-    assert Redactor(idle).redact(0, data, asked) == data[:2] + bytes(len(SECRET) - 1) + b">"
+    assert Redactor(idle).redact(data, asked) == data[:2] + bytes(len(SECRET) - 1) + b">"
 
 
 def test_a_threads_copies_keep_only_the_values_that_its_frames_show(idle):
@@ -69,3 +69,22 @@ def test_a_threads_copies_keep_only_the_values_that_its_frames_show(idle):
     sample = Sample(1, {}, copies=b"main (/app/main.js:1)\0" + SECRET.encode())
     moment = JournalTarget(idle).end_moment([SavedThread("main", None, sample, Stack([frame], Reason.ROOT))], False)
     assert moment.threads[0].sample.copies == b"main (/app/main.js:1)\0" + bytes(len(SECRET))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-32-le"])
+def test_a_secret_that_the_edge_of_a_page_cuts_is_zeroed_on_either_side(idle, encoding):
+    redactor = Redactor(idle)
+    for length in range(8, len(SECRET)):
+        before, after = SECRET[:length].encode(encoding), SECRET[-length:].encode(encoding)
+        for page in (before.rjust(4096, b"\0"), after.ljust(4096, b"\0")):
+            assert redactor.redact(page, bytes(4096)) == bytes(4096)
+
+
+def test_an_address_that_overwrites_a_stale_secret_stays_even_if_it_starts_with_the_next_letter(idle):
+    address = SECRET[16].encode() + (0x7F12345678).to_bytes(7, "little")
+    assert Redactor(idle).redact_copy(SECRET[:16].encode() + address, []) == bytes(16) + address
+
+
+def test_numbers_whose_low_bytes_spell_a_secret_stay(idle):
+    numbers = b"".join(bytes([letter, 1]) for letter in SECRET.encode())
+    assert Redactor(idle).redact_copy(numbers, []) == numbers

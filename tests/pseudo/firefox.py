@@ -23,8 +23,8 @@ JS_ENTRIES = {"MOZ_PROFILER_STARTUP": "1", "MOZ_PROFILER_STARTUP_FEATURES": "js,
 
 
 @contextlib.contextmanager
-def firefox(folder, preferences=None, environment=None):
-    (folder / "page.html").write_text(PAGE)
+def firefox(folder, preferences=None, environment=None, page=PAGE):
+    (folder / "page.html").write_text(page)
     (folder / "profile").mkdir()
     lines = [f'user_pref("{name}", {value});' for name, value in (PREFERENCES | (preferences or {})).items()]
     (folder / "profile" / "user.js").write_text("\n".join(lines))
@@ -40,8 +40,8 @@ def page_process(browser):
     """The pid of the content process that runs the page."""
     for stat in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            head, _, tail = stat.read_text().rpartition(") ")
-            if int(tail.split()[3]) == browser.pid and head.endswith("(file:// Content"):
+            head, _, tail = stat.read_bytes().rpartition(b") ")
+            if int(tail.split()[3]) == browser.pid and head.endswith(b"(file:// Content"):
                 return int(stat.parent.name)
     raise LookupError("no process shows the page")
 

@@ -1,6 +1,7 @@
 """What the kernel says of a process, read without pyunwind."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from tests.support.workloads import wait_until
@@ -16,7 +17,12 @@ def state_of(tid):
 
 
 def states(pid):
-    return [state_of(task.name) for task in Path(f"/proc/{pid}/task").iterdir()]
+    """Threads that exit meanwhile are left out."""
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(FileNotFoundError, ProcessLookupError):
+            found.append(state_of(task.name))
+    return found
 
 
 def status_field(pid, name):

@@ -82,6 +82,11 @@ def wait_until(condition, timeout=PATIENCE_SECONDS):
     return value
 
 
+def main_thread(process):
+    """It is not always the first by id, since ids wrap around."""
+    return next(thread for thread in process.threads() if thread.tid == process.pid)
+
+
 def pyunwind_command(*words):
     return [sys.executable, "-m", "pyunwind", *map(str, words)]
 

@@ -43,7 +43,7 @@ class JournalTarget(Target):
         self.source = source
         self.pid, self.arch, self.code_mask = source.pid, source.arch, source.code_mask
         self.memory = journal_of(source.memory)
-        self.files: dict[FileKey, Memory] = {}
+        self._files: dict[FileKey, Memory] = {}
         self._redactor = Redactor(source)
         self._mappings: list[Mapping] | None = None
         self._thread_ids: dict[int, int] | None = None
@@ -63,10 +63,10 @@ class JournalTarget(Target):
 
     def open_mapped(self, mapping: Mapping) -> Memory | None:
         key = FileKey(mapping.path, mapping.device, mapping.inode)
-        return self.files.get(key) or self._keep(key, self.source.open_mapped(mapping))
+        return self._files.get(key) or self._keep(key, self.source.open_mapped(mapping))
 
     def open_path(self, path: str) -> Memory | None:
-        return self.files.get(FileKey(path)) or self._keep(FileKey(path), self.source.open_path(path))
+        return self._files.get(FileKey(path)) or self._keep(FileKey(path), self.source.open_path(path))
 
     def recall(self, key: str, compute: Callable[[Target], T]) -> T | None:
         if key not in self._recalled:
@@ -74,7 +74,7 @@ class JournalTarget(Target):
         return self._recalled.get(key)
 
     def _keep(self, key: FileKey, file: Memory | None) -> Memory | None:
-        return file and self.files.setdefault(key, journal_of(file))
+        return file and self._files.setdefault(key, journal_of(file))
 
     def end_moment(self, threads: list[SavedThread], held: bool) -> Moment:
         """What was read since the last moment, less what has not changed."""
@@ -92,14 +92,22 @@ class JournalTarget(Target):
         self._recalled = {}
         return moment
 
+    def saved_files(self) -> dict[FileKey, list[Run]]:
+        """A value may also be built into the program, as its default."""
+        return {
+            key: [Run(offset, self._redactor.redact(data, asked)) for offset, data, asked in journalled(file) if data]
+            for key, file in self._files.items()
+        }
+
     def _redacted(self, thread: SavedThread) -> SavedThread:
-        stack = self._redactor.redact(thread.sample.stack_address, thread.sample.stack)
-        copies = self._redactor.redact_copies(thread.sample.copies, thread.expected.frames)
-        return thread._replace(sample=thread.sample._replace(stack=stack, copies=copies))
+        sample, frames = thread.sample, thread.expected.frames
+        stack = self._redactor.without_block(sample.stack_address, self._redactor.redact_copy(sample.stack, frames))
+        copies = self._redactor.redact_copy(sample.copies, frames)
+        return thread._replace(sample=sample._replace(stack=stack, copies=copies))
 
     def _changed_pages(self) -> Iterator[tuple[int, bytes]]:
         for start, data, asked in journalled(self.memory):
-            data = self._redactor.redact(start, data, asked)
+            data = self._redactor.without_block(start, self._redactor.redact(data, asked))
             for offset in range(0, max(len(data), 1), PAGE_SIZE):
                 address, page = start + offset, data[offset : offset + PAGE_SIZE]
                 if self._saved_pages.get(address, b"") != page:

@@ -1,23 +1,42 @@
-"""Keeps a process's environment and command line, where secrets live, out of its snapshot."""
+"""Keeps a process's environment and command line, where secrets live, out of its snapshot.
+
+A copy of a value is often incomplete: the end of a page or of a read cuts it, or it is stale and partly overwritten.
+So values are sought in pieces of a word. Their two ends count wherever they lie, and any other piece where it fills an
+aligned word, so that the first bytes of an address are not taken for the next letters of the text before it.
+"""
 
 from collections.abc import Iterable, Iterator
-from itertools import compress
+from itertools import compress, count
 from operator import mul
 
 from pyunwind._core import ffi, lib
 from pyunwind.frames import Frame
 from pyunwind.target.base import Target
 
-MIN_VALUE_BYTES = 8
-"""Shorter text could be part of an address that a walk needs. In UTF-16 this much is still PU_SIEVE_BYTES."""
+PIECE_BYTES = 8
+"""Shorter text could be part of an address that a walk needs."""
 MAX_BLOCK_BYTES = 8 << 20
+CHARACTER_LAYOUTS = [(1, 0), (2, 0), (2, 1), (4, 0)]
+"""The width and the alignment of the characters in a runtime's own copy of Latin-1 text."""
 
 
-def occurrences(text: bytes, data: bytes) -> Iterator[slice]:
+def occurrences(text: bytes, data: bytes) -> Iterator[int]:
     at = data.find(text)
     while at >= 0:
-        yield slice(at, at + len(text))
-        at = data.find(text, at + len(text))
+        yield at
+        at = data.find(text, at + 1)
+
+
+def words_of(data: bytes) -> "memoryview[int]":
+    return memoryview(data)[: len(data) - len(data) % PIECE_BYTES].cast("Q")
+
+
+def encodings_of(value: bytes) -> set[bytes]:
+    """As it is, and as runtimes store it: in the narrowest characters that fit."""
+    text = value.decode(errors="replace")
+    widest = ord(max(text))
+    codecs = ["latin-1"] if widest <= 0xFF else ["utf-16-le"] if widest <= 0xFFFF else ["utf-16-le", "utf-32-le"]
+    return {value, *(text.encode(codec) for codec in codecs)}
 
 
 class Redactor:
@@ -25,39 +44,55 @@ class Redactor:
         self._block = target.environment()
         block = target.memory.read_some(self._block.start, min(self._block.stop - self._block.start, MAX_BLOCK_BYTES))
         entries = [entry for entry in block.split(b"\0") if b"=" in entry]
-        texts = {
-            text for entry in entries for text in (entry, entry.partition(b"=")[2]) if len(text) >= MIN_VALUE_BYTES
-        }
-        # A runtime's own copy of a value may be in UTF-16.
-        texts |= {text.decode(errors="replace").encode("utf-16-le") for text in texts}
-        self._texts = list(texts)
-        starts = b"".join(text[: lib.PU_SIEVE_BYTES] for text in self._texts)
-        self._sieve = ffi.gc(lib.pu_sieve_create(starts, len(self._texts)), lib.pu_sieve_destroy)
+        values = {text for entry in entries for text in (entry, entry.partition(b"=")[2]) if len(text) >= PIECE_BYTES}
+        texts = {text for value in values for text in encodings_of(value)}
+        self._words = {word for text in texts for shift in range(PIECE_BYTES) for word in words_of(text[shift:])}
+        self._ends = list({end for text in texts for end in (text[:PIECE_BYTES], text[-PIECE_BYTES:])})
+        # Even the shortest encoding of a value has PU_SIEVE_BYTES.
+        starts = b"".join(end[: lib.PU_SIEVE_BYTES] for end in self._ends)
+        self._sieve = ffi.gc(lib.pu_sieve_create(starts, len(self._ends)), lib.pu_sieve_destroy)
 
-    def _likely_texts(self, data: bytes) -> Iterator[bytes]:
-        """One pass rules out most of them, where a search for each would take a hundred."""
-        seen = bytearray(len(self._texts))
+    def _likely_ends(self, data: bytes) -> Iterator[bytes]:
+        """One pass rules out most of them, where a search for each would take hundreds."""
+        seen = bytearray(len(self._ends))
         lib.pu_sieve_scan(self._sieve, data, len(data), ffi.from_buffer("bool[]", seen))
-        return compress(self._texts, seen)
+        return compress(self._ends, seen)
 
-    def redact(self, address: int, data: bytes, asked: bytes = b"") -> bytes:
-        """Zero the block that the kernel set up, and each copy of a value but for the bytes that were `asked` for."""
+    def _narrow_pieces(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        for end in self._likely_ends(data):
+            yield from ((at, end) for at in occurrences(end, data))
+        for at in compress(count(0, PIECE_BYTES), map(self._words.__contains__, words_of(data))):
+            yield at, data[at : at + PIECE_BYTES]
+
+    def _pieces(self, data: bytes) -> Iterator[tuple[slice, bytes]]:
+        """Each piece of a value, and where it lies. Wide characters are sought by their low bytes."""
+        for width, first in CHARACTER_LAYOUTS:
+            for at, piece in self._narrow_pieces(data[first::width]):
+                place = slice(first + at * width, first + (at + len(piece)) * width, width)
+                if not any(any(data[place.start + high : place.stop : width]) for high in range(1, width)):
+                    yield place, piece
+
+    def redact(self, data: bytes, asked: bytes) -> bytes:
+        """Zero each copy of a value, but for the bytes that were `asked` for."""
         result = bytearray(data)
-        low, high = max(self._block.start - address, 0), min(self._block.stop - address, len(data))
-        if low < high:
-            result[low:high] = bytes(high - low)
-        for text in self._likely_texts(data):
-            for place in occurrences(text, data):
-                result[place] = bytes(map(mul, result[place], asked[place])) if asked else bytes(len(text))
+        for place, _ in self._pieces(data):
+            result[place] = bytes(map(mul, result[place], asked[place]))
         return bytes(result)
 
-    def redact_copies(self, copies: bytes, frames: Iterable[Frame]) -> bytes:
-        """Zero each value in a sample's copies, which have no record of what was asked for, unless a frame shows it."""
-        result = bytearray(copies)
-        if texts := list(self._likely_texts(copies)):
+    def redact_copy(self, data: bytes, frames: Iterable[Frame]) -> bytes:
+        """The same for a sample's stack or copies. They have no record of what was asked for, so text is spared if one
+        of the frames shows it."""
+        result = bytearray(data)
+        if pieces := list(self._pieces(data)):
             names = "\0".join({f"{frame.name}\0{frame.file or ''}" for frame in frames})
-            shown = names.encode(errors="replace") + names.encode("utf-16-le", "replace")
-            for text in texts:
-                for place in () if text in shown else occurrences(text, copies):
-                    result[place] = bytes(len(text))
+            shown = b"".join(names.encode(codec, "replace") for codec in ("utf-8", "latin-1", "utf-16-le", "utf-32-le"))
+            hidden = {piece for piece in {piece for _, piece in pieces} if piece not in shown}
+            for place, piece in pieces:
+                if piece in hidden:
+                    result[place] = bytes(len(piece))
         return bytes(result)
+
+    def without_block(self, address: int, data: bytes) -> bytes:
+        """Zero the block that the kernel set up."""
+        low, high = max(self._block.start - address, 0), min(self._block.stop - address, len(data))
+        return data[:low] + bytes(high - low) + data[high:] if low < high else data
