@@ -45,7 +45,7 @@ def test_unwind_needs_only_the_pc_and_sp_of_a_thread_that_stands_still(chain):
 
 def test_the_stack_of_an_exited_thread_is_an_error():
     with start_chain() as workload, pyunwind.attach(workload.pid) as process:
-        thread = process.threads()[1]
+        thread = next(thread for thread in process.threads() if thread.tid != process.pid)
         workload.end()
         with pytest.raises(NoSuchProcessError):
             thread.stack()
@@ -77,8 +77,8 @@ def test_a_terminal_gets_colour_unless_it_is_refused(chain, no_color, coloured):
 
 def test_json_has_every_field(chain):
     dump = json.loads(run_pyunwind("dump", chain.pid, "--json").stdout)
-    main = dump["threads"][0]
-    assert (dump["pid"], main["tid"], main["name"]) == (chain.pid, chain.pid, "chain")
+    [main] = (thread for thread in dump["threads"] if thread["tid"] == chain.pid)
+    assert (dump["pid"], main["name"]) == (chain.pid, "chain")
     assert (main["complete"], main["reason"]) == (True, "root")
     assert " ".join(main["frames"][0]) == "name kind language category module file line pc sp approximate"
     assert [frame["name"] for frame in main["frames"] if frame["name"] in MAIN] == MAIN

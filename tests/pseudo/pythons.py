@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.pseudo.workloads import busy
 from tests.support.runtimes import fetched
-from tests.support.workloads import Workload, wait_until
+from tests.support.workloads import Workload, main_thread, wait_until
 
 WORKLOADS = Path(__file__).parent / "workloads"
 VERSIONS = ["3.10", "3.11", "3.12", "3.13", "3.14", "3.14t"]
@@ -62,5 +62,5 @@ def wrong_in_busy(frames):
 def settled_dump(process):
     """The main thread prints that it is ready just before it blocks."""
     reading = ("read", "__read", "__libc_read")
-    wait_until(lambda: any(frame.name in reading for frame in process.threads()[0].stack().frames))
+    wait_until(lambda: any(frame.name in reading for frame in main_thread(process).stack().frames))
     return process.dump()

@@ -6,15 +6,16 @@ from pathlib import Path
 import pyunwind
 from pyunwind.snapshots import SnapshotWriter
 from tests.pseudo import firefox, programs, pythons
-from tests.support.workloads import Workload, wait_until
+from tests.support.workloads import Workload, main_thread, wait_until
 
 
 def save(pid, path, check, is_there=lambda stack: True):
     """The main thread's stack comes first."""
-    main = pyunwind.attach(pid).threads()[0]
+    main = main_thread(pyunwind.attach(pid))
     wait_until(lambda: is_there(main.stack()))
     writer = SnapshotWriter(pid)
-    check(list(writer.add_threads().values()))
+    stacks = writer.add_threads()
+    check([stacks.pop(pid), *stacks.values()])
     assert writer.faithful
     writer.save(path)
 

@@ -18,7 +18,7 @@ from tests.support.build import compile_c
 from tests.support.collapsed import Lines
 from tests.support.procfs import children
 from tests.support.runtimes import installed
-from tests.support.workloads import Workload, run_pyunwind, wait_until
+from tests.support.workloads import Workload, main_thread, run_pyunwind, wait_until
 
 CONTAINER = ["unshare", "--map-root-user", "--pid", "--fork"]
 every_version = pytest.mark.parametrize("version", VERSIONS)
@@ -85,9 +85,10 @@ def test_a_stack_of_twenty_thousand_frames_is_whole(version):
 @every_grouping
 def test_a_forked_child_in_another_pid_namespace_is_read(version):
     with start(python(version), "parked.py", "fork", prefix=CONTAINER) as workload:
-        stacks = stacks_of(settled_dump(pyunwind.attach(last_descendant(workload.pid))))
-    check_parked(workload, stacks)
-    assert python_frames(stacks[0])[0][0] == "main"
+        child = last_descendant(workload.pid)
+        dump = settled_dump(pyunwind.attach(child))
+    check_parked(workload, stacks_of(dump))
+    assert python_frames(next(stack for thread, stack in dump if thread.tid == child))[0][0] == "main"
 
 
 def test_a_snapshot_saved_after_earlier_dumps_replays_alone(tmp_path):
@@ -162,7 +163,7 @@ def test_an_older_python_says_so_once_and_gives_native_frames():
 
 def test_python_and_java_calling_each_other_are_one_stack():
     with programs.start_bridge() as workload, pyunwind.attach(workload.pid) as process:
-        main = process.threads()[0]
+        main = main_thread(process)
         programs.check_bridge(wait_until(lambda: programs.is_asleep_in_java(stack := main.stack()) and stack))
 
 
