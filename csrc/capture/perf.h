@@ -55,7 +55,11 @@ typedef struct {
     pthread_mutex_t lock;
     pu_perf_queue queue;
     pu_map stack_ends, last_exec_ns;
+    /* A pu_perf_watch for each thread that pu_perf_may_have_run was asked about. */
+    pu_map watches;
 } pu_perf;
+
+typedef enum { PU_WATCH_QUIET = 1, PU_WATCH_STIRRED, PU_WATCH_FAILED } pu_perf_watch;
 
 /* NULL, with errno set, if perf cannot be used. */
 pu_perf *pu_perf_create(const pu_perf_options *options);
@@ -63,6 +67,8 @@ void pu_perf_destroy(pu_perf *perf);
 
 /* Returns the new source, or 0 with errno set. With `at_exec` it starts when the thread next calls exec. */
 uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_exec);
+/* Has the thread's context switches reported, until the sources are closed. */
+bool pu_perf_add_switches(pu_perf *perf, int tid);
 void pu_perf_close_sources(pu_perf *perf);
 
 /* Replaces the queue's contents with all records up to now, in order of time. */
@@ -73,6 +79,9 @@ void pu_perf_queue_clear(pu_perf_queue *queue);
 uint64_t pu_perf_last_exec_ns(pu_perf *perf, int pid);
 /* For a process that has ended. A later exec than `until_ns` is that of another with the same pid. */
 void pu_perf_forget_exec(pu_perf *perf, int pid, uint64_t until_ns);
+
+/* False if the thread has not run since the last call for it. After the first, this makes no system call. */
+bool pu_perf_may_have_run(pu_perf *perf, int tid);
 
 /* perf copies past the top of a stack. From now on the thread's copies end at this address; 0 undoes that. */
 void pu_perf_set_stack_end(pu_perf *perf, int tid, uint64_t address);

@@ -162,27 +162,43 @@ static struct perf_event_attr clock_attributes(const pu_perf *perf, uint64_t per
     return attributes;
 }
 
-uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_exec) {
-    struct perf_event_attr attributes = clock_attributes(perf, period_ns);
-    attributes.disabled = attributes.enable_on_exec = at_exec;
-    const uint32_t source = (uint32_t)perf->periods_ns.count;
-    PU_PUSH(perf->periods_ns, period_ns);
+/* One event for each CPU. */
+static bool add_events(pu_perf *perf, struct perf_event_attr attributes, int tid, uint32_t source) {
     for (size_t i = 0; i < perf->rings.count; i++) {
         const pu_perf_ring *ring = &perf->rings.items[i];
         uint64_t id;
         int fd = open_event(&attributes, tid, ring->cpu);
         if (fd < 0)
-            return 0;
+            return false;
         PU_PUSH(perf->events, fd);
         if ((size_t)fd + SPARE_DESCRIPTORS > pu_descriptor_limit()) {
             errno = EMFILE;
-            return 0;
+            return false;
         }
         if (ioctl(fd, PERF_EVENT_IOC_ID, &id) || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd))
-            return 0;
-        pu_map_put(&perf->sources, id, source);
+            return false;
+        if (source)
+            pu_map_put(&perf->sources, id, source);
     }
-    return source;
+    return true;
+}
+
+uint32_t pu_perf_add_source(pu_perf *perf, int tid, uint64_t period_ns, bool at_exec) {
+    struct perf_event_attr attributes = clock_attributes(perf, period_ns);
+    attributes.disabled = attributes.enable_on_exec = at_exec;
+    const uint32_t source = (uint32_t)perf->periods_ns.count;
+    PU_PUSH(perf->periods_ns, period_ns);
+    return add_events(perf, attributes, tid, source) ? source : 0;
+}
+
+bool pu_perf_add_switches(pu_perf *perf, int tid) {
+    const struct perf_event_attr attributes = {.config = PERF_COUNT_SW_DUMMY,
+                                               .sample_type = PU_PERF_ORIGIN_TYPE,
+                                               .read_format = perf->is_old_kernel ? 0 : READ_LOST,
+                                               .exclude_kernel = 1,
+                                               .sample_id_all = 1,
+                                               .context_switch = 1};
+    return perf->options.with_switches || add_events(perf, attributes, tid, 0);
 }
 
 void pu_perf_close_sources(pu_perf *perf) {
@@ -193,4 +209,7 @@ void pu_perf_close_sources(pu_perf *perf) {
         close(perf->events.items[i]);
     }
     perf->events.count = 0;
+    pthread_mutex_lock(&perf->lock);
+    pu_map_clear(&perf->watches);
+    pthread_mutex_unlock(&perf->lock);
 }

@@ -5,9 +5,9 @@
 
 #include "include/walk.h"
 
+#define PU_PERF_ORIGIN_TYPE (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID)
 #define PU_PERF_SAMPLE_TYPE                                                                                            \
-    (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |             \
-     PERF_SAMPLE_STACK_USER)
+    (PU_PERF_ORIGIN_TYPE | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
 /* At the start of a sample, and at the end of every other record. */
 typedef struct {

@@ -61,6 +61,8 @@ static void drain_ring(pu_perf *perf, const pu_perf_ring *ring, uint64_t until_n
             break;
         if (header.type == PERF_RECORD_COMM && header.misc & PERF_RECORD_MISC_COMM_EXEC)
             pu_map_put(&perf->last_exec_ns, (uint64_t)origin->pid, origin->time_ns);
+        if (pu_map_get(&perf->watches, (uint64_t)origin->tid) == PU_WATCH_QUIET)
+            pu_map_put(&perf->watches, (uint64_t)origin->tid, PU_WATCH_STIRRED);
         PU_PUSH(queue->places, {origin->time_ns, queue->bytes.count});
         queue->bytes.count += size;
     }
@@ -112,6 +114,16 @@ void pu_perf_forget_exec(pu_perf *perf, int pid, uint64_t until_ns) {
     if (pu_map_get(&perf->last_exec_ns, (uint64_t)pid) <= until_ns)
         pu_map_remove(&perf->last_exec_ns, (uint64_t)pid);
     pthread_mutex_unlock(&perf->lock);
+}
+
+bool pu_perf_may_have_run(pu_perf *perf, int tid) {
+    pthread_mutex_lock(&perf->lock);
+    drain(perf);
+    const pu_perf_watch watch = pu_map_get(&perf->watches, (uint64_t)tid);
+    const bool is_watched = watch ? watch != PU_WATCH_FAILED : pu_perf_add_switches(perf, tid);
+    pu_map_put(&perf->watches, (uint64_t)tid, is_watched ? PU_WATCH_QUIET : PU_WATCH_FAILED);
+    pthread_mutex_unlock(&perf->lock);
+    return watch != PU_WATCH_QUIET;
 }
 
 void pu_perf_set_stack_end(pu_perf *perf, int tid, uint64_t address) {

@@ -109,6 +109,8 @@ pu_resolver *pu_hotspot_create(const pu_hotspot_layout *layout) {
                              .foresee = hs_foresee,
                              .review = hs_review,
                              .is_patient = true,
+                             /* Each sweep and each collection begins with a handshake or a safepoint. */
+                             .herald = "VM Thread",
                              .forget = forget,
                              .copy_heap_frames = hs_copy_continuations,
                              .release = release};

@@ -30,14 +30,8 @@ void pu_batch_add(pu_recorder *recorder, const pu_sample *sample, pu_pending pen
 
 void pu_add_row(pu_recorder *recorder, pu_task *task, pu_trail *trail, uint64_t time_ns, double weight) {
     if (task->thread < 0) {
-        char name[sizeof task->name + 1];
-        ssize_t size = task->has_exited ? 0 : pu_task_read(task->process->pid, task->tid, "comm", name, sizeof name);
-        if (size > 0)
-            name[size - 1] = 0;
-        else
-            memcpy(name, task->name, sizeof task->name);
         task->thread = pu_store_add_thread(recorder->store, task->process->pid, task->tid);
-        pu_task_rename(recorder, task, name);
+        pu_task_read_name(recorder, task);
     }
     int64_t since_start_ns = PU_MAX(0, (int64_t)(time_ns - recorder->status.start_ns));
     pu_store_add(recorder->store, trail, (pu_row){.time_ns = since_start_ns, .weight = weight, .thread = task->thread});

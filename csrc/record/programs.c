@@ -27,6 +27,7 @@ void pu_program_detach(pu_recorder *recorder, pu_process *process) {
     if (process->is_attached)
         pu_notify(recorder, process, (pu_notice){.kind = PU_NOTICE_DETACH});
     process->walker = NULL;
+    process->herald_tid = 0;
     process->is_attached = false;
 }
 
@@ -80,6 +81,29 @@ void pu_program_learn_runtimes(pu_recorder *recorder, pu_process *process) {
     process->expects_heap_frames = true;
     PU_EACH (task, process->tasks)
         pu_task_use_stops(recorder, *task, true);
+}
+
+static int32_t find_herald(pu_recorder *recorder, const pu_process *process) {
+    const char *name = pu_walker_herald(process->walker);
+    for (size_t i = 0; name && i < process->tasks.count; i++) {
+        pu_task *task = process->tasks.items[i];
+        if (!*task->name)
+            pu_task_read_name(recorder, task);
+        if (!strcmp(task->name, name))
+            return task->tid;
+    }
+    return -1;
+}
+
+/* The first remote read after a sleep costs as much as ten walks. */
+bool pu_program_frees_code(pu_recorder *recorder, pu_process *process) {
+    if (!process->walker)
+        return false;
+    if (!process->herald_tid)
+        process->herald_tid = find_herald(recorder, process);
+    if (recorder->perf && process->herald_tid > 0 && !pu_perf_may_have_run(recorder->perf, process->herald_tid))
+        return false;
+    return pu_walker_sees_code_dying(process->walker);
 }
 
 static void tell_mapped(pu_recorder *recorder, pu_process *process, const pu_mapped *mapped) {

@@ -19,7 +19,7 @@ static const uint64_t LIFE_PER_WAIT = 100, RECORDING_PER_WAIT = 25, FIRST_SECOND
 static const uint64_t LONGEST_WAIT_IF_SEEN_TO_START_NS = 10 * PU_MS, FIRST_WAIT_NS = 10 * PU_MS;
 /* Samples this far apart are never batched, so each may as well wake us. */
 static const uint64_t SPARSE_PERIOD_NS = 4 * PU_MS, SPARSE_SLEEP_NS = 20 * PU_MS;
-/* During a long wait, the target is asked this often whether it has begun to free code. A JVM's sweeps come in bursts,
+/* During a long wait, we look this often whether the target has begun to free code. A JVM's sweeps come in bursts,
  * which can free code that ran 70 ms before. */
 static const uint64_t NAP_NS = 50 * PU_MS;
 static const uint64_t CHILD_SEARCH_NS = 100 * PU_MS;
@@ -82,7 +82,7 @@ static bool nap(pu_recorder *recorder, uint64_t until_ns) {
 
 static bool is_code_dying(pu_recorder *recorder) {
     PU_EACH (process, recorder->processes)
-        if ((*process)->walker && pu_walker_sees_code_dying((*process)->walker))
+        if (pu_program_frees_code(recorder, *process))
             return true;
     return false;
 }

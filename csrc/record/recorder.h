@@ -81,6 +81,8 @@ struct pu_process {
     /* Reads nothing once the program's memory is gone, whether by exit or by exec. */
     int memory_fd;
     PU_VECTOR(pu_mapped) early_mappings;
+    /* The thread that is its walker's herald: 0 until that is sought, and -1 if there is none. */
+    int32_t herald_tid;
 
     PU_VECTOR(pu_sample) samples;
     PU_VECTOR(pu_pending) pending;
@@ -143,6 +145,8 @@ pu_task *pu_task_add(pu_recorder *recorder, pu_process *process, int tid, uint64
 /* It stays in memory until the next sweep. */
 void pu_task_end(pu_recorder *recorder, pu_task *task);
 bool pu_task_schedstat(pu_task *task, pu_schedstat *schedstat);
+/* From procfs, unless it has exited. */
+void pu_task_read_name(pu_recorder *recorder, pu_task *task);
 void pu_task_rename(pu_recorder *recorder, pu_task *task, const char *name);
 /* Add the threads, and with `with_children` the processes, that procfs shows and we lack. */
 void pu_search_threads(pu_recorder *recorder, pu_process *process, uint64_t born_ns);
@@ -163,6 +167,8 @@ bool pu_program_check_gone(pu_recorder *recorder, pu_process *process);
 bool pu_program_was_replaced(pu_recorder *recorder, const pu_process *process);
 /* Switches its threads to stops once it has a runtime that nearly always needs them. */
 void pu_program_learn_runtimes(pu_recorder *recorder, pu_process *process);
+/* Whether it has begun to free code since its last batch. */
+bool pu_program_frees_code(pu_recorder *recorder, pu_process *process);
 /* Notices an exit, and an exec that perf did not report. */
 void pu_program_watch(pu_recorder *recorder, pu_process *process);
 pu_walker *pu_notify(pu_recorder *recorder, const pu_process *process, pu_notice notice);

@@ -82,6 +82,16 @@ void pu_task_end(pu_recorder *recorder, pu_task *task) {
         pu_perf_set_stack_end(recorder->perf, task->tid, 0);
 }
 
+void pu_task_read_name(pu_recorder *recorder, pu_task *task) {
+    char name[sizeof task->name + 1];
+    ssize_t size = task->has_exited ? 0 : pu_task_read(task->process->pid, task->tid, "comm", name, sizeof name);
+    if (size > 0)
+        name[size - 1] = 0;
+    else
+        memcpy(name, task->name, sizeof task->name);
+    pu_task_rename(recorder, task, name);
+}
+
 void pu_task_rename(pu_recorder *recorder, pu_task *task, const char *name) {
     size_t count;
     snprintf(task->name, sizeof task->name, "%s", name);

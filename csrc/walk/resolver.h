@@ -54,6 +54,8 @@ struct pu_resolver {
     /* It can tell whether its code was replaced while a sample waited, or has met none, so samples may wait longer.
      * Native code always lets them. */
     bool is_patient;
+    /* The name of a thread that runs whenever its counters move, so that they need no watching while it sleeps. */
+    const char *herald;
     /* Samples must not wait, for as long as this is set. */
     bool wants_haste;
 

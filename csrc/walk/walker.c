@@ -115,6 +115,13 @@ bool pu_walker_expects_heap_frames(const pu_walker *walker) {
     return false;
 }
 
+const char *pu_walker_herald(const pu_walker *walker) {
+    for (size_t i = 0; i < walker->resolver_count; i++)
+        if (walker->resolvers[i]->herald)
+            return walker->resolvers[i]->herald;
+    return NULL;
+}
+
 bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end) {
     for (size_t i = 0; i < walker->resolver_count; i++)
         if (walker->resolvers[i]->has_file_code_in &&

@@ -52,6 +52,9 @@ void pu_walker_restamp(pu_walker *walker);
 /* Keeps samples from waiting, for so much longer. */
 void pu_walker_hurry(pu_walker *walker, uint64_t more_ns);
 
+/* A resolver's `herald`, or NULL. */
+const char *pu_walker_herald(const pu_walker *walker);
+
 bool pu_walker_has_file_code_in(const pu_walker *walker, uint64_t start, uint64_t end);
 
 /* The rule for the walk's pc, from the cache or a resolver. */

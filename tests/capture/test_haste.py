@@ -1,5 +1,11 @@
 """When samples stop waiting for their batch. Haste lasts 2 s at most, so a test that is held up tries again."""
 
+import os
+import signal
+import time
+
+import pytest
+
 import pyunwind
 from pyunwind._core import lib
 from pyunwind._core.samples import Sample, walk_samples
@@ -58,3 +64,26 @@ def test_samples_stop_waiting_only_when_a_second_batch_finds_its_code_changed():
             if after:
                 break
     assert after
+
+
+@pytest.mark.parametrize("version", [11, 25])
+def test_a_jvm_is_only_asked_about_freed_code_once_its_vm_thread_has_run(version, monkeypatch):
+    # Samples wait long enough to be asked for only in an old process.
+    monkeypatch.setattr(pyunwind.recorder, "_age_ns", lambda pid: 3600 * 10**9)
+    with parked(version, "-Xint", threads=1) as jvm, Recorder(jvm.pid, rate=1000) as recorder:
+
+        def stir():
+            os.kill(jvm.pid, signal.SIGCONT)
+            time.sleep(0.001)
+            os.kill(jvm.pid, signal.SIGSTOP)
+
+        def growth_after(action):
+            before = recorder.stats()
+            action()
+            time.sleep(0.3)
+            after = recorder.stats()
+            return {key for key in ("walks", "walk_ns") if after[key] > before[key]}
+
+        wait_until(lambda: stir() or recorder.stats()["walks"])
+        wait_until(lambda: not growth_after(lambda: None))
+        assert wait_until(lambda: growth_after(stir) == {"walk_ns"})
