@@ -15,12 +15,19 @@ typedef struct {
 } pu_thinner;
 
 typedef struct {
+    /* Every tick reads these of every thread, so they share a line of the processor's cache. */
+    bool has_exited;
+    /* While perf's samples would be incomplete, it is stopped instead. */
+    bool by_stops;
+    /* For wall time. It is idle while `blocked` is known to be its stack. The ticks have no row yet. */
+    bool is_idle, may_have_run, has_running_stack;
+    uint32_t idle_ticks, running_ticks, retried_ticks;
+
     pu_process *process;
     int32_t tid, parent_tid;
     /* In the store, or -1 until it has a row. */
     int32_t thread;
     char name[16];
-    bool has_exited;
     /* 0 if it is older than the recording. */
     uint64_t born_ns;
     pu_trail *running, *blocked;
@@ -34,8 +41,7 @@ typedef struct {
     /* When a short-lived child last exited, and when it last did so while such children were found to matter. */
     uint64_t saw_short_exit_ns, started_short_thread_ns;
 
-    /* While perf's samples would be incomplete, it is stopped instead. */
-    bool by_stops, refuses_stops;
+    bool refuses_stops;
     uint64_t stops_since_ns, touched_stack_ns;
     uint32_t truncation_score, needless_stops;
     /* For its stops. Its limit also holds when the thread is copied while blocked. */
@@ -47,10 +53,6 @@ typedef struct {
     pu_schedstat schedstat;
     int64_t run_ns, sampled_ns, system_ns;
     uint64_t first_kernel_ns, last_ran_ns;
-
-    /* For wall time. It is idle while `blocked` is known to be its stack. The ticks have no row yet. */
-    bool is_idle, may_have_run, has_running_stack;
-    uint32_t idle_ticks, running_ticks, retried_ticks;
 } pu_task;
 
 /* The CPU time that no row stands for yet. */

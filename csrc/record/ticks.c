@@ -106,10 +106,10 @@ static pu_capture *capture_blocked(pu_recorder *recorder, const pu_task *task) {
 
 /* Returns whether the thread is running. */
 static bool tick_wall(pu_recorder *recorder, pu_task *task, uint32_t ticks, uint64_t now_ns) {
-    const size_t most_idle_ticks =
-        PU_MIN(recorder->task_by_tid.count / MOST_IDLE_ROWS_PER_TICK, MOST_OWED_NS / recorder->options.period_ns);
     if (task->is_idle && !task->may_have_run) {
-        if ((task->idle_ticks += ticks) > most_idle_ticks)
+        task->idle_ticks += ticks;
+        if (task->idle_ticks > recorder->task_by_tid.count / MOST_IDLE_ROWS_PER_TICK ||
+            task->idle_ticks * recorder->options.period_ns > MOST_OWED_NS)
             store_idle_ticks(recorder, task, now_ns);
         return false;
     }
