@@ -80,7 +80,8 @@ uint64_t pu_perf_last_exec_ns(pu_perf *perf, int pid);
 /* For a process that has ended. A later exec than `until_ns` is that of another with the same pid. */
 void pu_perf_forget_exec(pu_perf *perf, int pid, uint64_t until_ns);
 
-/* False if the thread has not run since the last call for it. After the first, this makes no system call. */
+/* False if the thread has not run since the last call for it. Only the first, and the first after the
+ * sources were closed, make system calls. */
 bool pu_perf_may_have_run(pu_perf *perf, int tid);
 
 /* perf copies past the top of a stack. From now on the thread's copies end at this address; 0 undoes that. */

@@ -1,5 +1,6 @@
 """A walk reads more than it needs. A value from the environment is kept only where it does need it."""
 
+import struct
 import sys
 
 import pytest
@@ -88,3 +89,20 @@ def test_an_address_that_overwrites_a_stale_secret_stays_even_if_it_starts_with_
 def test_numbers_whose_low_bytes_spell_a_secret_stay(idle):
     numbers = b"".join(bytes([letter, 1]) for letter in SECRET.encode())
     assert Redactor(idle).redact_copy(numbers, []) == numbers
+
+
+def redactor_of(value):
+    with Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env={"VALUE": value}) as workload:
+        return Redactor(LiveTarget(workload.pid))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32-le"])
+@pytest.mark.parametrize("value", ["日本語の合言葉です", "key-\U0001f511-of-the-house"])
+def test_a_secret_beyond_latin_1_is_zeroed_in_either_wide_form(value, encoding):
+    copy = value.encode(encoding)
+    assert redactor_of(value).redact_copy(copy, []) == bytes(len(copy))
+
+
+def test_two_small_numbers_are_not_taken_for_a_piece_of_utf_32():
+    numbers = struct.pack("<IIQQ", ord("$"), ord(" "), 0, 0) + struct.pack("<QQQ", 0, ord("$"), ord(" "))
+    assert redactor_of("\U0001f680 prompt $ ").redact_copy(numbers, []) == numbers

@@ -2,7 +2,7 @@
 
 A copy of a value is often incomplete: the end of a page or of a read cuts it, or it is stale and partly overwritten.
 So values are sought in pieces of a word. Their two ends count wherever they lie, and any other piece where it fills an
-aligned word, so that the first bytes of an address are not taken for the next letters of the text before it.
+aligned word, where it cannot be part text and part address.
 """
 
 from collections.abc import Iterable, Iterator
@@ -16,7 +16,7 @@ from pyunwind.target.base import Target
 PIECE_BYTES = 8
 """Shorter text could be part of an address that a walk needs."""
 MAX_BLOCK_BYTES = 8 << 20
-CHARACTER_LAYOUTS = [(1, 0), (2, 0), (2, 1), (4, 0)]
+LATIN_LAYOUTS = [(1, 0), (2, 0), (2, 1), (4, 0)]
 """The width and the alignment of the characters in a runtime's own copy of Latin-1 text."""
 
 
@@ -31,12 +31,19 @@ def words_of(data: bytes) -> "memoryview[int]":
     return memoryview(data)[: len(data) - len(data) % PIECE_BYTES].cast("Q")
 
 
+def low_halves(utf32: bytes) -> bytes:
+    """UTF-32 is sought in this form. A piece of it as it is would be two small numbers, which any stack may hold."""
+    return memoryview(utf32)[: len(utf32) - len(utf32) % 4].cast("H")[::2].tobytes()
+
+
+def wide_encodings(text: str) -> list[bytes]:
+    return [text.encode("utf-16-le", "replace"), low_halves(text.encode("utf-32-le", "replace"))]
+
+
 def encodings_of(value: bytes) -> set[bytes]:
     """As it is, and as runtimes store it: in the narrowest characters that fit."""
     text = value.decode(errors="replace")
-    widest = ord(max(text))
-    codecs = ["latin-1"] if widest <= 0xFF else ["utf-16-le"] if widest <= 0xFFFF else ["utf-16-le", "utf-32-le"]
-    return {value, *(text.encode(codec) for codec in codecs)}
+    return {value, *([text.encode("latin-1")] if ord(max(text)) <= 0xFF else wide_encodings(text))}
 
 
 class Redactor:
@@ -66,11 +73,14 @@ class Redactor:
 
     def _pieces(self, data: bytes) -> Iterator[tuple[slice, bytes]]:
         """Each piece of a value, and where it lies. Wide characters are sought by their low bytes."""
-        for width, first in CHARACTER_LAYOUTS:
+        for width, first in LATIN_LAYOUTS:
             for at, piece in self._narrow_pieces(data[first::width]):
                 place = slice(first + at * width, first + (at + len(piece)) * width, width)
                 if not any(any(data[place.start + high : place.stop : width]) for high in range(1, width)):
                     yield place, piece
+        for at, piece in self._narrow_pieces(low_halves(data)):
+            if at % 2 == 0:
+                yield slice(2 * at, 2 * (at + len(piece))), piece
 
     def redact(self, data: bytes, asked: bytes) -> bytes:
         """Zero each copy of a value, but for the bytes that were `asked` for."""
@@ -85,11 +95,13 @@ class Redactor:
         result = bytearray(data)
         if pieces := list(self._pieces(data)):
             names = "\0".join({f"{frame.name}\0{frame.file or ''}" for frame in frames})
-            shown = b"".join(names.encode(codec, "replace") for codec in ("utf-8", "latin-1", "utf-16-le", "utf-32-le"))
+            shown = b"".join(
+                [*(names.encode(codec, "replace") for codec in ("utf-8", "latin-1")), *wide_encodings(names)]
+            )
             hidden = {piece for piece in {piece for _, piece in pieces} if piece not in shown}
             for place, piece in pieces:
                 if piece in hidden:
-                    result[place] = bytes(len(piece))
+                    result[place] = bytes(len(result[place]))
         return bytes(result)
 
     def without_block(self, address: int, data: bytes) -> bytes:
