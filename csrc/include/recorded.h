@@ -31,7 +31,7 @@ void pu_journal_clear(pu_memory *journal);
 
 /* Tells in one pass which of many texts some bytes may hold, going by how the texts start. */
 typedef struct pu_sieve pu_sieve;
-enum { PU_SIEVE_BYTES = 4 };
+enum { PU_SIEVE_BYTES = 4, PU_SIEVE_WORD_BYTES = 8 };
 
 /* `starts` holds the first PU_SIEVE_BYTES of each text, one after another. */
 pu_sieve *pu_sieve_create(const char *starts, size_t count);
@@ -39,6 +39,11 @@ void pu_sieve_destroy(pu_sieve *sieve);
 
 /* Sets the place in `seen` of each text whose start occurs. All places must be false before. */
 void pu_sieve_scan(const pu_sieve *sieve, const char *bytes, size_t size, bool *seen);
+
+/* Adds the word at each offset of a text. The second returns where the next of all those lies, going on from `from` a
+ * word at a time, or else `size`. */
+void pu_sieve_add_words(pu_sieve *sieve, const char *text, size_t size);
+size_t pu_sieve_next_word(const pu_sieve *sieve, const char *bytes, size_t size, size_t from);
 
 /* A range of addresses whose bytes lie in another memory. */
 typedef struct {

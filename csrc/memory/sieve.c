@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/cursor.h"
 #include "base/map.h"
 #include "base/vector.h"
 #include "include/recorded.h"
@@ -11,6 +12,7 @@ struct pu_sieve {
     bool filter[1 << FILTER_BITS];
     /* From a start to its last text, and from each text to the one before with that start. Both count from 1. */
     pu_map last;
+    pu_map words;
     size_t earlier[];
 };
 
@@ -38,6 +40,7 @@ pu_sieve *pu_sieve_create(const char *starts, size_t count) {
 
 void pu_sieve_destroy(pu_sieve *sieve) {
     pu_map_clear(&sieve->last);
+    pu_map_clear(&sieve->words);
     free(sieve);
 }
 
@@ -49,4 +52,16 @@ void pu_sieve_scan(const pu_sieve *sieve, const char *bytes, size_t size, bool *
         for (size_t text = pu_map_get(&sieve->last, start); text && !seen[text - 1]; text = sieve->earlier[text - 1])
             seen[text - 1] = true;
     }
+}
+
+void pu_sieve_add_words(pu_sieve *sieve, const char *text, size_t size) {
+    for (size_t at = 0; at + PU_SIEVE_WORD_BYTES <= size; at++)
+        pu_map_put(&sieve->words, pu_load((const uint8_t *)text + at, PU_SIEVE_WORD_BYTES), true);
+}
+
+size_t pu_sieve_next_word(const pu_sieve *sieve, const char *bytes, size_t size, size_t from) {
+    for (size_t at = from; at + PU_SIEVE_WORD_BYTES <= size; at += PU_SIEVE_WORD_BYTES)
+        if (pu_map_get(&sieve->words, pu_load((const uint8_t *)bytes + at, PU_SIEVE_WORD_BYTES)))
+            return at;
+    return size;
 }

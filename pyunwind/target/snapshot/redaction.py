@@ -6,14 +6,14 @@ aligned word, where it cannot be part text and part address.
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from itertools import compress
 from operator import mul
 
 from pyunwind._core import ffi, lib
 from pyunwind.frames import Frame
 from pyunwind.target.base import Target
 
-PIECE_BYTES = 8
+PIECE_BYTES: int = lib.PU_SIEVE_WORD_BYTES
 """Shorter text could be part of an address that a walk needs."""
 MAX_BLOCK_BYTES = 8 << 20
 LATIN_LAYOUTS = [(1, 0), (2, 0), (2, 1), (4, 0)]
@@ -25,10 +25,6 @@ def occurrences(text: bytes, data: bytes) -> Iterator[int]:
     while at >= 0:
         yield at
         at = data.find(text, at + 1)
-
-
-def words_of(data: bytes) -> "memoryview[int]":
-    return memoryview(data)[: len(data) - len(data) % PIECE_BYTES].cast("Q")
 
 
 def low_halves(utf32: bytes) -> bytes:
@@ -53,11 +49,12 @@ class Redactor:
         entries = [entry for entry in block.split(b"\0") if b"=" in entry]
         values = {text for entry in entries for text in (entry, entry.partition(b"=")[2]) if len(text) >= PIECE_BYTES}
         texts = {text for value in values for text in encodings_of(value)}
-        self._words = {word for text in texts for shift in range(PIECE_BYTES) for word in words_of(text[shift:])}
         self._ends = list({end for text in texts for end in (text[:PIECE_BYTES], text[-PIECE_BYTES:])})
         # Even the shortest encoding of a value has PU_SIEVE_BYTES.
         starts = b"".join(end[: lib.PU_SIEVE_BYTES] for end in self._ends)
         self._sieve = ffi.gc(lib.pu_sieve_create(starts, len(self._ends)), lib.pu_sieve_destroy)
+        for text in texts:
+            lib.pu_sieve_add_words(self._sieve, text, len(text))
 
     def _likely_ends(self, data: bytes) -> Iterator[bytes]:
         """One pass rules out most of them, where a search for each would take hundreds."""
@@ -68,7 +65,8 @@ class Redactor:
     def _narrow_pieces(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         for end in self._likely_ends(data):
             yield from ((at, end) for at in occurrences(end, data))
-        for at in compress(count(0, PIECE_BYTES), map(self._words.__contains__, words_of(data))):
+        at = -PIECE_BYTES
+        while (at := lib.pu_sieve_next_word(self._sieve, data, len(data), at + PIECE_BYTES)) < len(data):
             yield at, data[at : at + PIECE_BYTES]
 
     def _pieces(self, data: bytes) -> Iterator[tuple[slice, bytes]]:
