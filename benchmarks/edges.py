@@ -70,10 +70,10 @@ def main():
     parser.add_argument("--jdk", type=int, required=True)
     parser.add_argument("--seconds", type=int, default=20)
     parser.add_argument("--asprof", help="async-profiler's launcher, to record a second run of each program with")
-    parser.add_argument("names", nargs="*", metavar="WORKLOAD", default=list(workloads.WORKLOADS))
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help="default: all that run on that JDK")
     options = parser.parse_args(words)
     any_wrong = False
-    for name in options.names:
+    for name in options.names or workloads.names_for(options.jdk):
         with workloads.start(name, options.jdk, flags) as workload, pyunwind.attach(workload.pid) as process:
             profile = process.record(duration=options.seconds, rate=RATE)
         wrong, lines = check(profile, options.jdk, workloads.WORKLOADS[name](options.jdk).class_path)

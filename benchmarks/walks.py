@@ -180,8 +180,8 @@ def add_arguments(parser):
     parser.add_argument("--rounds", type=int, default=3)
 
 
-def measure(options, names=tuple(workloads.WORKLOADS)):
-    return (row for name in names for row in measure_workload(name, options))
+def measure(options, names=()):
+    return (row for name in names or workloads.names_for(options.jdk) for row in measure_workload(name, options))
 
 
 if __name__ == "__main__":

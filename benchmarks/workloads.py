@@ -1,4 +1,4 @@
-"""Real programs to profile on any JDK. Each prints `ready` and then works until it is killed.
+"""Real programs to profile. Each prints `ready` and then works until it is killed.
 
 H2, Clojure, Lucene and Tomcat are Debian's `libh2-java`, `clojure`, `liblucene8-java` and `libtomcat10-embed-java`
 with `libtomcat10-java`. javac compiles, and Lucene indexes, java.util from the JDK's own sources.
@@ -67,18 +67,21 @@ def compiled_against(jars, source, version):
 
 
 def lucene(version):
-    """Needs JDK 11 or later."""
     classes = compiled_against(JARS.glob("lucene-core-8*.jar"), PROGRAMS / "Search.java", 11)
     return Program(classes, ["Search", *sorted(unpack_java_util(version)[1].glob("java/util/*.java"))])
 
 
 def tomcat(version):
-    """Needs JDK 17 or later."""
     jars = [JARS / "tomcat10-embed-core.jar", JARS / "tomcat10-annotations-api.jar"]
     return Program(compiled_against(jars, PROGRAMS / "Server.java", 17), ["Server", str(CACHE / "tomcat")])
 
 
 WORKLOADS = {"javac": javac, "h2": h2, "tomcat": tomcat, "clojure": clojure, "lucene": lucene}
+OLDEST_JDK = {"h2": 11, "lucene": 11, "tomcat": 17}
+
+
+def names_for(version):
+    return [name for name in WORKLOADS if OLDEST_JDK.get(name, 8) <= version]
 
 
 def command(name, version, flags=()):
