@@ -17,6 +17,10 @@ void pu_hotspot_set_continuations(pu_resolver *hotspot, const pu_hotspot_continu
     hs_blob *entry;
     hs->continuations = *layout;
     hs->continuations_described = true;
+    /* What is learned here is never checked again, so it must not come from dead code that lay there before. */
+    const hs_blob *cached = hs_cached_blob(hs, layout->entry_code);
+    if (cached)
+        pu_identity_retire(hs->base.walker, cached->subject.identity);
     if (layout->entry_code && hs_find_blob(hs, layout->entry_code, &entry) == PU_OK) {
         hs->entry_pc = hs_after_call(hs, entry, HS_FIRST_CALL);
         hs->entry_frame_size = (uint64_t)entry->frame_size;
