@@ -24,6 +24,7 @@ from benchmarks import workloads
 from benchmarks.dumps import ENVIRONMENT, QUIET, runs
 from benchmarks.results import Row, print_rows
 from pyunwind.recorder import Recorder
+from pyunwind.target.permissions import PARANOID
 from tests.capture.support import shares
 from tests.support.build import compile_c, java_command
 from tests.support.procfs import cpu_seconds, task_files
@@ -179,7 +180,7 @@ def recording_cpu_seconds(profiler, seconds):
 
 
 def samply_may_record():
-    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) <= 1
+    return int(Path(PARANOID).read_text()) <= 1
 
 
 def native_cpu_for(seconds, rounds, samply_path):

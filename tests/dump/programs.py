@@ -2,9 +2,12 @@
 
 import lzma
 import os
+import sys
 from pathlib import Path
 
+from pyunwind.target.live import LiveTarget
 from pyunwind.target.snapshot.container import HEADER
+from pyunwind.target.snapshot.redaction import Redactor
 from tests.support.build import compile_c, java_command
 from tests.support.procfs import states, wait_for_sleepers
 from tests.support.workloads import Workload, wait_until
@@ -56,6 +59,15 @@ def check_states(stacks, parked=3):
     assert [stack.count("States.descend") for stack in names if "States.descend" in stack] == [PARKED_DEPTH] * parked
     for function in ("States.sleep", "States.enter", "States.main"):
         assert sum(function in stack for stack in names) == 1
+
+
+def start_idle(**environment):
+    return Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env=environment)
+
+
+def redactor_of(**environment):
+    with start_idle(**environment) as workload:
+        return Redactor(LiveTarget(workload.pid))
 
 
 def pieces_in(path, secret):

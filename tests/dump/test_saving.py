@@ -1,20 +1,18 @@
 import json
 import shutil
 import stat
-import sys
 
 import pytest
 
 import pyunwind
 from pyunwind.errors import UsageError
 from pyunwind.snapshots import QUICKEST, SnapshotWriter, write_snapshot
-from pyunwind.target.live import LiveTarget
-from pyunwind.target.snapshot.redaction import Redactor
 from tests.dump.programs import (
     chain_program,
     check_chain,
     check_has_no_secret,
     check_states,
+    redactor_of,
     start_chain,
     start_states,
 )
@@ -89,9 +87,7 @@ def test_an_unwritable_path_is_refused_before_anything_is_read(tmp_path):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
 def test_values_that_start_alike_are_zeroed_up_to_the_last_byte_of_a_copy(encoding):
     values = ["token-one-1", "token-two-22", "日本語", "another secret"]
-    environment = {f"V{number}": value for number, value in enumerate(values)}
-    with Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env=environment) as workload:
-        redactor = Redactor(LiveTarget(workload.pid))
+    redactor = redactor_of(**{f"V{number}": value for number, value in enumerate(values)})
     for copy in (value.encode(encoding) for value in values):
         assert redactor.redact_copy(copy + b"token-kept" + copy, []) == bytes(len(copy)) + b"token-kept" + bytes(
             len(copy)

@@ -1,7 +1,6 @@
 """A walk reads more than it needs. A value from the environment is kept only where it does need it."""
 
 import struct
-import sys
 
 import pytest
 
@@ -13,7 +12,7 @@ from pyunwind.target.live import LiveTarget
 from pyunwind.target.snapshot.contents import SavedThread
 from pyunwind.target.snapshot.journal import JournalTarget
 from pyunwind.target.snapshot.redaction import Redactor
-from tests.dump.programs import ENVIRONMENT, SECRET, check_has_no_secret, start_states
+from tests.dump.programs import ENVIRONMENT, SECRET, check_has_no_secret, redactor_of, start_idle, start_states
 from tests.support.runtimes import NODES, node
 from tests.support.workloads import Workload, wait_until
 from tests.v8.parked import reader_of
@@ -37,8 +36,7 @@ def save_and_replay(pid, path):
 
 @pytest.fixture(scope="module")
 def idle():
-    command = [sys.executable, "-c", "print('ready', flush=True); input()"]
-    with Workload(command, env={"SECRET": SECRET, "SCRIPT": "/app/main.js"}) as workload:
+    with start_idle(SECRET=SECRET, SCRIPT="/app/main.js") as workload:
         yield LiveTarget(workload.pid)
 
 
@@ -91,18 +89,13 @@ def test_numbers_whose_low_bytes_spell_a_secret_stay(idle):
     assert Redactor(idle).redact_copy(numbers, []) == numbers
 
 
-def redactor_of(value):
-    with Workload([sys.executable, "-c", "print('ready', flush=True); input()"], env={"VALUE": value}) as workload:
-        return Redactor(LiveTarget(workload.pid))
-
-
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-32-le"])
 @pytest.mark.parametrize("value", ["日本語の合言葉です", "key-\U0001f511-of-the-house"])
 def test_a_secret_beyond_latin_1_is_zeroed_in_either_wide_form(value, encoding):
     copy = value.encode(encoding)
-    assert redactor_of(value).redact_copy(copy, []) == bytes(len(copy))
+    assert redactor_of(VALUE=value).redact_copy(copy, []) == bytes(len(copy))
 
 
 def test_two_small_numbers_are_not_taken_for_a_piece_of_utf_32():
     numbers = struct.pack("<IIQQ", ord("$"), ord(" "), 0, 0) + struct.pack("<QQQ", 0, ord("$"), ord(" "))
-    assert redactor_of("\U0001f680 prompt $ ").redact_copy(numbers, []) == numbers
+    assert redactor_of(VALUE="\U0001f680 prompt $ ").redact_copy(numbers, []) == numbers
